@@ -1,0 +1,98 @@
+// Package extension holds the hooks through which an embedder changes what a
+// synchronizer does, their defaults, and the built-in rules for each kind. It
+// makes no request.
+//
+// Hooks are called from many goroutines at once.
+package extension
+
+import (
+	"context"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Hooks is a set of hooks. The zero value is the defaults.
+type Hooks struct {
+	// Kinds picks the kinds to ignore. By default none is.
+	Kinds KindFilter
+	// Marker writes and reads an object's host. The default is AnnotationMarker.
+	Marker HostMarker
+	// Retain is added to the rules of BuiltinRules.
+	Retain []Rule
+	// Health judges live objects. The default is DefaultHealth.
+	Health HealthChecker
+	// Reporter is told of each change to a host's status. By default nobody is.
+	Reporter Reporter
+}
+
+// KindFilter picks the kinds that a synchronizer leaves alone. Their objects
+// are neither applied nor pruned, and are reported as kept.
+type KindFilter interface {
+	Ignore(kind schema.GroupKind) bool
+}
+
+// KindFilterFunc is a function that is a KindFilter.
+type KindFilterFunc func(kind schema.GroupKind) bool
+
+// Ignore calls f.
+func (f KindFilterFunc) Ignore(kind schema.GroupKind) bool { return f(kind) }
+
+// HostMarker writes an object's host where people can read it, and reads it
+// back to name an object's owner. Ownership itself rests on the stamp, which no
+// hook can change.
+type HostMarker interface {
+	Mark(object metav1.Object, host types.NamespacedName)
+	Host(object metav1.Object) (host types.NamespacedName, ok bool)
+}
+
+// AnnotationMarker keeps the host in the tplsync.io/host annotation.
+type AnnotationMarker struct{}
+
+// Mark sets the annotation.
+func (AnnotationMarker) Mark(object metav1.Object, host types.NamespacedName) {
+	annotations := object.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[AnnotationHost] = host.String()
+	object.SetAnnotations(annotations)
+}
+
+// Host reads the annotation.
+func (AnnotationMarker) Host(object metav1.Object) (types.NamespacedName, bool) {
+	namespace, name, ok := strings.Cut(object.GetAnnotations()[AnnotationHost], "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}, ok
+}
+
+// HealthChecker judges a live object. It is called for every watch event, so it
+// must be quick, and it must not change the object.
+type HealthChecker interface {
+	Check(live *unstructured.Unstructured) (health report.Health, message string)
+}
+
+// HealthCheckerFunc is a function that is a HealthChecker.
+type HealthCheckerFunc func(live *unstructured.Unstructured) (report.Health, string)
+
+// Check calls f.
+func (f HealthCheckerFunc) Check(live *unstructured.Unstructured) (report.Health, string) {
+	return f(live)
+}
+
+// Reporter passes a host's status on, to a hub for example. Calls for one host
+// do not overlap, and a slow reporter misses states in between, never the last.
+// A call that fails is made again with back-off.
+type Reporter interface {
+	Report(ctx context.Context, status report.Status) error
+}
+
+// ReporterFunc is a function that is a Reporter.
+type ReporterFunc func(ctx context.Context, status report.Status) error
+
+// Report calls f.
+func (f ReporterFunc) Report(ctx context.Context, status report.Status) error { return f(ctx, status) }

@@ -1,0 +1,40 @@
+package extension
+
+// The marks that a synchronizer puts on its objects. They are dropped from templates.
+const (
+	// LabelSynchronizer holds the synchronizer's ID.
+	LabelSynchronizer = "tplsync.io/synchronizer"
+	// LabelOwner holds a hash of the ID, the host and the source.
+	LabelOwner = "tplsync.io/owner"
+	// AnnotationHost holds the host, as "namespace/name".
+	AnnotationHost = "tplsync.io/host"
+	// AnnotationStamp holds a hash of the ID, the owner and the object's kind,
+	// namespace and name, so that a copy of it fits no other object.
+	AnnotationStamp = "tplsync.io/stamp"
+	// AnnotationClaimPrefix, followed by an owner's hash, is that owner's claim
+	// on an object that another owns.
+	AnnotationClaimPrefix = "claim.tplsync.io/"
+)
+
+// The annotations with which a template directs the synchronizer.
+const (
+	// AnnotationMode is "apply" (the default), "exact" or "create-only".
+	AnnotationMode = "tplsync.io/mode"
+	// AnnotationAdopt, if "true", takes over an existing object that is no host's.
+	AnnotationAdopt = "tplsync.io/adopt"
+	// AnnotationRecreate, if "true", replaces the object when an immutable field changes.
+	AnnotationRecreate = "tplsync.io/recreate"
+	// AnnotationDeletionPolicy, if "Release", has the object never deleted. It
+	// is honoured on the live object too.
+	AnnotationDeletionPolicy = "tplsync.io/deletion-policy"
+	// AnnotationIgnore lists paths, separated by commas or white space, that are
+	// set at creation and then left alone.
+	AnnotationIgnore = "tplsync.io/ignore"
+	// AnnotationSourceUID has the object recreated when its value changes.
+	AnnotationSourceUID = "tplsync.io/source-uid"
+	// AnnotationWave is an integer. A wave starts when those before it are healthy.
+	AnnotationWave = "tplsync.io/wave"
+	// AnnotationHealth is a CEL expression. The command line and the service
+	// evaluate it; DefaultHealth does not.
+	AnnotationHealth = "tplsync.io/health"
+)

@@ -1,0 +1,73 @@
+package report
+
+// Reason is the cause of an action, for programs. It is empty where the action
+// says it all. The set may grow.
+type Reason string
+
+// Reasons for an object that was written or left as it is.
+const (
+	// ReasonHealed: the object had drifted or was missing.
+	ReasonHealed Reason = "Healed"
+	// ReasonAdopted: the object existed, and is now the host's.
+	ReasonAdopted Reason = "Adopted"
+	// ReasonRepaired: fields that blocked the apply were removed first.
+	ReasonRepaired Reason = "Repaired"
+	// ReasonMissingNamespace: a Namespace was created because templates live in it.
+	ReasonMissingNamespace Reason = "MissingNamespace"
+	// ReasonFinished: a Job with a TTL ran and has gone.
+	ReasonFinished Reason = "Finished"
+	// ReasonSourceReplaced: the tplsync.io/source-uid annotation changed.
+	ReasonSourceReplaced Reason = "SourceReplaced"
+	// ReasonIgnored: a hook has the synchronizer ignore the kind.
+	ReasonIgnored Reason = "Ignored"
+)
+
+// Reasons for waiting and terminating.
+const (
+	// ReasonUnknownKind: the cluster does not have the kind.
+	ReasonUnknownKind Reason = "UnknownKind"
+	// ReasonWave: an earlier wave is not healthy yet.
+	ReasonWave Reason = "Wave"
+	// ReasonPruneBlocked: a template has failed or is still to be applied.
+	ReasonPruneBlocked Reason = "PruneBlocked"
+	// ReasonDeletionOrder: something else has to be gone first.
+	ReasonDeletionOrder Reason = "DeletionOrder"
+	// ReasonFinalizer: the object's deletion is under way.
+	ReasonFinalizer Reason = "Finalizer"
+	// ReasonFight: someone keeps changing the object back, so healing backs off.
+	ReasonFight Reason = "Fight"
+	// ReasonDrifted: the object has drifted, and nothing is healing it.
+	ReasonDrifted Reason = "Drifted"
+	// ReasonInterrupted: the run ended before it came to the object.
+	ReasonInterrupted Reason = "Interrupted"
+)
+
+// Reasons for keeping and releasing.
+const (
+	// ReasonInUse: a Namespace or CRD holds other objects, or the purge needs the role.
+	ReasonInUse Reason = "InUse"
+	// ReasonUnchecked: what a Namespace or CRD holds could not be found out.
+	ReasonUnchecked Reason = "Unchecked"
+	// ReasonPolicy: the order, the purge or the object's annotation said so.
+	ReasonPolicy Reason = "Policy"
+	// ReasonClaimed: another host names the object too.
+	ReasonClaimed Reason = "Claimed"
+)
+
+// Reasons for failing.
+const (
+	// ReasonNotOwned: the object exists, and is no host's.
+	ReasonNotOwned Reason = "NotOwned"
+	// ReasonConflict: another host owns the object and wants something else.
+	ReasonConflict Reason = "Conflict"
+	// ReasonInvalid: the template is not valid.
+	ReasonInvalid Reason = "Invalid"
+	// ReasonImmutable: the template is valid, but changes a field that cannot change.
+	ReasonImmutable Reason = "Immutable"
+	// ReasonForbidden: the acting account lacks the right, or admission said no.
+	ReasonForbidden Reason = "Forbidden"
+	// ReasonUnservedVersion: the cluster has the kind, but not in that version.
+	ReasonUnservedVersion Reason = "UnservedVersion"
+	// ReasonUnavailable: the server did not answer, or asked to try again.
+	ReasonUnavailable Reason = "Unavailable"
+)
