@@ -1,0 +1,111 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SubscriptionStatus is where a Subscription stands. It follows kstatus.
+type SubscriptionStatus struct {
+	// ObservedGeneration is the generation that the status is about. It is -1
+	// until the manager has seen the Subscription.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions are Ready, Applied and Healthy, and Reconciling or Stalled
+	// while one of them is true.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// AttemptedRevision is the newest revision that the source was seen to have.
+	// +optional
+	AttemptedRevision string `json:"attemptedRevision,omitempty"`
+	// AppliedRevision is the last revision that was applied in full.
+	// +optional
+	AppliedRevision string `json:"appliedRevision,omitempty"`
+	// +optional
+	Counts Counts `json:"counts,omitzero"`
+	// Failures lists the first objects that are not applied or not healthy,
+	// the worst first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Failures []Failure `json:"failures,omitempty"`
+	// Warnings lists the first things to know that stop nothing: a chart's
+	// dropped hooks, objects that were kept, fields that others added.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Warnings []string `json:"warnings,omitempty"`
+	// LastSyncRequest is the last value of the tplsync.io/sync-now annotation
+	// that was acted on.
+	// +optional
+	LastSyncRequest string `json:"lastSyncRequest,omitempty"`
+}
+
+// Counts sums up a Subscription's objects.
+type Counts struct {
+	// Objects is the number of objects that the Subscription wants.
+	Objects int32 `json:"objects"`
+	// Applied is how many of them match their templates.
+	Applied int32 `json:"applied"`
+	// Healthy is how many of them are healthy.
+	Healthy int32 `json:"healthy"`
+	// Waiting is the number of objects whose apply or deletion is unfinished.
+	Waiting int32 `json:"waiting"`
+	// Failed is the number of objects whose apply or deletion failed.
+	Failed int32 `json:"failed"`
+}
+
+// Failure is an object that is not applied, or not healthy.
+type Failure struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Reason is the cause in one word, such as Forbidden, Wave or Unhealthy.
+	Reason string `json:"reason"`
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// The types of condition.
+const (
+	// ConditionReady is true when the newest revision is applied and healthy.
+	ConditionReady = "Ready"
+	// ConditionApplied is true when the cluster matches the last revision that
+	// was let through, whatever has happened to the source since.
+	ConditionApplied = "Applied"
+	// ConditionHealthy is true when every object of that revision is healthy.
+	ConditionHealthy = "Healthy"
+	// ConditionReconciling is present while waiting may make the Subscription ready.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is present while someone has to change something first.
+	ConditionStalled = "Stalled"
+)
+
+// The reasons of conditions. The set may grow.
+const (
+	ReasonSucceeded = "Succeeded"
+	// ReasonProgressing: objects are being applied or deleted, or are not healthy yet.
+	ReasonProgressing = "Progressing"
+	// ReasonPending: no revision has been let through yet.
+	ReasonPending     = "Pending"
+	ReasonApplyFailed = "ApplyFailed"
+	ReasonUnhealthy   = "Unhealthy"
+
+	// ReasonInvalidSpec: the spec has a fault that the API server could not see.
+	ReasonInvalidSpec = "InvalidSpec"
+	// ReasonFetchFailed: the source, or its credentials, could not be read.
+	ReasonFetchFailed = "FetchFailed"
+	// ReasonRenderFailed: the source was read, but gave no valid set of objects.
+	ReasonRenderFailed = "RenderFailed"
+	// ReasonEmpty: the source, or the filter, left no object.
+	ReasonEmpty = "Empty"
+
+	ReasonSuspended          = "Suspended"
+	ReasonWindowClosed       = "WindowClosed"
+	ReasonDependencyNotReady = "DependencyNotReady"
+	ReasonDependencyCycle    = "DependencyCycle"
+
+	// ReasonPurging: the Subscription is deleted, and some of its objects are not yet.
+	ReasonPurging = "Purging"
+)
