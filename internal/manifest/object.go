@@ -1,0 +1,140 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// collector gathers the objects of a section, and opens its lists.
+type collector struct {
+	builder
+	documents []Document
+}
+
+func (c *collector) addRoot(root *yaml.Node) error {
+	value, err := c.value(root)
+	if value == nil || err != nil {
+		return err
+	}
+	if items, ok := value.([]any); ok {
+		return c.addItems(items, root, nil)
+	}
+	return c.add(value, root)
+}
+
+// add takes a value, and its node for the sake of the line.
+func (c *collector) add(value any, node *yaml.Node) error {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return c.fault(node.Line, "this is not a Kubernetes object: a map with apiVersion, kind and metadata belongs here")
+	}
+	kind, _ := object["kind"].(string)
+	if items, listed := object["items"]; listed && strings.HasSuffix(kind, "List") {
+		list, ok := items.([]any)
+		if !ok && items != nil {
+			return c.fault(node.Line, "the items of this %s are not a list", kind)
+		}
+		return c.addItems(list, fieldNode(node, "items"), object)
+	}
+	if err := checkIdentity(object); err != nil {
+		return c.fault(node.Line, "%v%s", err, fileHint(c.file))
+	}
+	if cause := c.spent.admit(object); cause != "" {
+		return c.fault(node.Line, "%s", cause)
+	}
+	c.documents = append(c.documents, Document{
+		Object: &unstructured.Unstructured{Object: object},
+		File:   c.file,
+		Line:   c.offset + node.Line,
+	})
+	return nil
+}
+
+func (c *collector) addItems(items []any, node *yaml.Node, list map[string]any) error {
+	listKind, _ := list["kind"].(string)
+	kind := strings.TrimSuffix(listKind, "List")
+	for i, item := range items {
+		// The API server leaves the type out of the items of a typed list.
+		if object, ok := item.(map[string]any); ok && kind != "" {
+			if isUnset(object["kind"]) {
+				object["kind"] = kind
+			}
+			if isUnset(object["apiVersion"]) && object["kind"] == kind {
+				object["apiVersion"] = list["apiVersion"]
+			}
+		}
+		itemNode := node
+		if node.Kind == yaml.SequenceNode && i < len(node.Content) {
+			itemNode = node.Content[i]
+		}
+		if err := c.add(item, itemNode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fieldNode returns the node of a field, or the mapping's own if a merge brought the field.
+func fieldNode(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if len(pair) == 2 && pair[0].Value == key {
+			return pair[1]
+		}
+	}
+	return mapping
+}
+
+func isUnset(value any) bool { return value == nil || value == "" }
+
+// checkIdentity is strict about types because the accessors of an unstructured
+// object read `namespace: 2024` as no namespace.
+func checkIdentity(object map[string]any) error {
+	if isUnset(object["apiVersion"]) && isUnset(object["kind"]) {
+		return errors.New("this is not a Kubernetes object: it has no apiVersion and no kind")
+	}
+	metadata, _ := object["metadata"].(map[string]any)
+	if isUnset(metadata["name"]) && !isUnset(metadata["generateName"]) {
+		return errors.New("the object has generateName and no metadata.name, so it could not be found again")
+	}
+	for _, field := range []struct {
+		name     string
+		value    any
+		optional bool
+	}{
+		{"apiVersion", object["apiVersion"], false},
+		{"kind", object["kind"], false},
+		{"metadata.name", metadata["name"], false},
+		{"metadata.namespace", metadata["namespace"], true},
+	} {
+		_, isText := field.value.(string)
+		switch unset := isUnset(field.value); {
+		case unset && !field.optional:
+			return fmt.Errorf("the object has no %s", field.name)
+		case !unset && !isText:
+			return fmt.Errorf("%s is not a string: quote it", field.name)
+		}
+	}
+	apiVersion, _ := object["apiVersion"].(string)
+	if parsed, err := schema.ParseGroupVersion(apiVersion); err != nil || parsed.Version == "" {
+		return errors.New("apiVersion is neither VERSION nor GROUP/VERSION")
+	}
+	return nil
+}
+
+// fileHint explains the files that are often found among manifests.
+func fileHint(file string) string {
+	switch name := strings.ToLower(filepath.Base(file)); {
+	case strings.HasPrefix(name, "kustomization"):
+		return " (a Kustomization has to be built: use -k)"
+	case name == "chart.yaml", strings.HasPrefix(name, "values"):
+		return " (a chart has to be rendered, and its values kept apart from manifests)"
+	}
+	return ""
+}

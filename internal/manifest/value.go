@@ -1,0 +1,141 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const unrendered = "is this a template that was not rendered?"
+
+// builder turns nodes into the values of an unstructured object.
+type builder struct {
+	section
+	spent *budget
+	// alias is the outermost alias that is being expanded, if any.
+	alias *yaml.Node
+	// path holds the keys that lead to the current node, and "" for a list entry.
+	path []string
+}
+
+func (b *builder) value(node *yaml.Node) (any, error) {
+	if b.alias != nil && b.spent.aliased.Add(1) > maxAliased {
+		return nil, b.fault(b.alias.Line, aliasExplodes)
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		if b.alias == nil {
+			b.alias = node
+			defer func() { b.alias = nil }()
+		}
+		return b.value(node.Alias)
+	case yaml.MappingNode:
+		return b.mapping(node)
+	case yaml.SequenceNode:
+		return b.sequence(node)
+	default:
+		value, err := scalarValue(node)
+		if err != nil {
+			return nil, b.fault(node.Line, "%v", err)
+		}
+		return value, nil
+	}
+}
+
+func (b *builder) child(key string, node *yaml.Node) (any, error) {
+	if len(b.path) >= maxDepth {
+		return nil, b.fault(node.Line, tooDeep)
+	}
+	b.path = append(b.path, key)
+	value, err := b.value(node)
+	b.path = b.path[:len(b.path)-1]
+	return value, err
+}
+
+func (b *builder) sequence(node *yaml.Node) (any, error) {
+	list := make([]any, len(node.Content))
+	for i, item := range node.Content {
+		var err error
+		if list[i], err = b.child("", item); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+func (b *builder) mapping(node *yaml.Node) (any, error) {
+	fields := make(map[string]any, len(node.Content)/2)
+	// merged holds the keys that only a merge has set, which may be set again.
+	var merged map[string]bool
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		keyNode, valueNode := node.Content[i], node.Content[i+1]
+		if keyNode.Tag == "!!merge" && keyNode.Value == "<<" {
+			if merged == nil {
+				merged = map[string]bool{}
+			}
+			if err := b.merge(fields, merged, valueNode); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		key, err := scalarKey(keyNode)
+		if err != nil {
+			return nil, b.fault(keyNode.Line, "%v", err)
+		}
+		if _, taken := fields[key]; taken && !merged[key] {
+			return nil, b.repeated(node, key, keyNode.Line)
+		}
+		delete(merged, key)
+		if fields[key], err = b.child(key, valueNode); err != nil {
+			return nil, err
+		}
+	}
+	return fields, nil
+}
+
+// merge overrides the keys that stand before it. The specification has it the
+// other way round, but kubectl does not.
+func (b *builder) merge(fields map[string]any, merged map[string]bool, node *yaml.Node) error {
+	value, err := b.child("<<", node)
+	if err != nil {
+		return err
+	}
+	sources, isList := value.([]any)
+	if !isList {
+		sources = []any{value}
+	}
+	for _, source := range slices.Backward(sources) {
+		source, ok := source.(map[string]any)
+		if !ok {
+			return b.fault(node.Line, `"<<" merges only a map or a list of maps`)
+		}
+		for key, value := range source {
+			if _, taken := fields[key]; !taken {
+				merged[key] = true
+			}
+			fields[key] = value
+		}
+	}
+	return nil
+}
+
+func (b *builder) repeated(mapping *yaml.Node, key string, line int) error {
+	first := line
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if other, _ := scalarKey(pair[0]); other == key {
+			first = min(first, pair[0].Line)
+		}
+	}
+	subject, hint := fmt.Sprintf("the key %q", key), ""
+	switch {
+	case len(b.path) == 0 && (key == "apiVersion" || key == "kind" || key == "metadata"):
+		hint = `: is a "---" missing between two objects?`
+	case len(b.path) > 0 && slices.ContainsFunc(b.path[:len(b.path)-1], holdsSecrets):
+		// A Secret's value that lacks its quotes can parse as a map.
+		subject = "a key"
+	}
+	return b.fault(line, "%s is repeated from line %d%s", subject, b.offset+first, hint)
+}
+
+func holdsSecrets(field string) bool { return field == "data" || field == "stringData" }

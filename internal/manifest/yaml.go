@@ -1,0 +1,91 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// yamlTrees reads to the end of the text, where kubectl stops after one
+// document and drops the rest.
+func (s section) yamlTrees() ([]*yaml.Node, error) {
+	if len(s.text) > maxObjectText && !listPattern().Match(s.text) {
+		return nil, s.fault(1, objectTooLarge)
+	}
+	roots, err := decodeYAML(s.text)
+	if err != nil {
+		return nil, s.explainYAML(err)
+	}
+	return roots, nil
+}
+
+func decodeYAML(text []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content...)
+	}
+}
+
+var (
+	// listPattern only has to match every list; what else it matches is parsed, then measured.
+	listPattern = lazyPattern(`(?m)^(- |["']?items["']?:)`)
+	// messagePattern matches the parser's fixed messages. Any other may quote the input.
+	messagePattern = lazyPattern(`^yaml: (?:line (\d+): )?((?:did not find|could not find|found|mapping|block|control|exceeded) .*)$`)
+)
+
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+func (s section) explainYAML(err error) error {
+	line, cause := 1, "it cannot be parsed"
+	if match := messagePattern().FindStringSubmatch(err.Error()); match != nil {
+		reported, _ := strconv.Atoi(match[1])
+		line, cause = max(reported, 1), match[2]
+	} else if strings.HasPrefix(err.Error(), "yaml: unknown anchor") {
+		cause = `an alias has no anchor: quote a value that starts with "*"`
+	}
+	if len(s.text) > maxObjectBytes {
+		return s.fault(line, "invalid YAML: %s", cause)
+	}
+
+	line, text := locate(s.text, err)
+	indent := text[:len(text)-len(bytes.TrimLeft(text, " \t"))]
+	switch {
+	case bytes.ContainsRune(indent, '\t'):
+		cause = "the line is indented with a tab: use spaces"
+	case bytes.HasPrefix(text[len(indent):], []byte("{{")):
+		cause += ": " + unrendered
+	case strings.Contains(cause, "<document start>"):
+		cause = `text follows the end of a document: check its indentation, or put "---" before it`
+	}
+	return s.fault(line, "invalid YAML: %s", cause)
+}
+
+// locate finds the first line at which the text fails as the whole does. The
+// parser itself gives the start of the enclosing block, or no line at all.
+func locate(text []byte, fault error) (number int, line []byte) {
+	starts := []int{0}
+	for line := range bytes.Lines(text) {
+		starts = append(starts, starts[len(starts)-1]+len(line))
+	}
+	i := sort.Search(len(starts)-2, func(i int) bool {
+		_, err := decodeYAML(text[:starts[i+1]])
+		return err != nil && err.Error() == fault.Error()
+	})
+	return i + 1, text[starts[i]:starts[i+1]]
+}
