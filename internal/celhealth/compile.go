@@ -1,0 +1,67 @@
+package celhealth
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/ext"
+	"k8s.io/apiserver/pkg/cel/library"
+)
+
+const (
+	maxExpression = 4096
+	// costLimit is a tenth of the API server's limit for a validation rule, since
+	// an expression runs for every watch event.
+	costLimit = 100_000
+)
+
+// environment is the API server's dialect, without the authorizer. It is put
+// together here because the server's own registers feature gates at start-up.
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("object", cel.DynType),
+		cel.DefaultUTCTimeZone(true),
+		cel.CrossTypeNumericComparisons(true),
+		cel.OptionalTypes(),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		ext.Strings(ext.StringsVersion(2)),
+		ext.Sets(),
+		ext.TwoVarComprehensions(),
+		library.Lists(),
+		library.Regex(),
+		library.URLs(),
+		library.Quantity(),
+		library.IP(),
+		library.CIDR(),
+		library.SemverLib(library.SemverVersion(1)),
+	)
+})
+
+// compiled is a program, or else why there is none.
+type compiled struct {
+	program         cel.Program
+	verdict, detail string
+}
+
+func compile(expression string) compiled {
+	env, err := environment()
+	if err != nil {
+		return compiled{verdict: "cannot be compiled", detail: err.Error()}
+	}
+	ast, issues := env.Compile(expression)
+	if faults := issues.Errors(); len(faults) > 0 {
+		at := faults[0].Location
+		return compiled{verdict: fmt.Sprintf("is invalid at %d:%d", max(at.Line(), 1), max(at.Column(), 0)+1), detail: faults[0].Message}
+	}
+	if result := ast.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
+		return compiled{verdict: notBoolean(result.String())}
+	}
+	program, err := env.Program(ast, cel.EvalOptions(cel.OptOptimize), cel.CostTracking(&library.CostEstimator{}), cel.CostLimit(costLimit))
+	if err != nil {
+		return compiled{verdict: "is invalid", detail: err.Error()}
+	}
+	return compiled{program: program}
+}
+
+func notBoolean(typeName string) string { return "has the type " + typeName + ", not bool" }
