@@ -112,7 +112,7 @@ func (p *Proxy) Disconnect() { p.server.CloseClientConnections() }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	request := parse(r)
-	answer := &answerWriter{ResponseWriter: answer, mu: &p.mu, entry: new(request)}
+	answer := &answerWriter{ResponseWriter: w, mu: &p.mu, entry: new(request)}
 	defer answer.end()
 	p.mu.Lock()
 	p.requests = append(p.requests, answer.entry)
@@ -122,7 +122,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	time.Sleep(delay)
 	for _, rule := range rules {
 		if rule.take(request) {
-			rule.fault(Exchange{Request: request, Writer: w, HTTP: r, Server: p.forward, Removed: rule.removed})
+			rule.fault(Exchange{Request: request, Writer: answer, HTTP: r, Server: p.forward, Removed: rule.removed})
 			return
 		}
 	}
