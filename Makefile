@@ -1,0 +1,50 @@
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION))
+
+# Most test packages start a control plane, so few run at once.
+TEST_JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
+TESTFLAGS ?=
+BENCHFLAGS ?=
+
+.PHONY: help build test lint generate demo sandbox sandbox-down bench control-plane
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/tplsync and bin/manager
+	go build -o bin/ ./cmd/...
+
+# Without this, a program under the race detector sleeps for a second when it exits.
+test: export GORACE ?= atexit_sleep_ms=0
+test: control-plane ## Run every test, under the race detector
+	go test -race -p $(TEST_JOBS) -timeout 40m $(TESTFLAGS) ./...
+	go test -C bench -race $(TESTFLAGS) ./...
+
+lint: ## Run golangci-lint on all code
+	$(GOLANGCI_LINT) run --allow-serial-runners ./...
+	cd bench && $(GOLANGCI_LINT) run --allow-serial-runners ./...
+
+generate: bin/controller-gen ## Write the deep copies, the CRDs and the manager's role
+	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	bin/controller-gen rbac:roleName=tplsync-manager paths=./internal/controller/... paths=./cmd/manager/... output:rbac:dir=config/rbac
+
+demo: build ## Watch an install, a change, a prune, a heal and a purge on a real control plane
+	@go run ./hack/playground demo
+
+sandbox: build ## Leave a cluster and the manager running, to play with
+	@go build -o bin/ ./hack/playground
+	@bin/playground up
+
+sandbox-down: ## Stop the sandbox
+	@go run ./hack/playground down
+
+bench: build ## Measure tplsync beside its peers (BENCHFLAGS=-help for the choices)
+	go build -C bench -o ../bin/ ./...
+	bin/bench $(BENCHFLAGS)
+
+control-plane: ## Install etcd and Kubernetes if need be, and print their folder
+	@go run ./hack/playground install
+
+bin/controller-gen: hack/tools/go.mod hack/tools/go.sum
+	go build -C hack/tools -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+	@touch $@
