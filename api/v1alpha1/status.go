@@ -71,10 +71,10 @@ type Failure struct {
 const (
 	// ConditionReady is true when the newest revision is applied and healthy.
 	ConditionReady = "Ready"
-	// ConditionApplied is true when the cluster matches the last revision that
-	// was let through, whatever has happened to the source since.
+	// ConditionApplied is true when the cluster matches the spec and the newest
+	// revision seen. A source that cannot be reached does not change it.
 	ConditionApplied = "Applied"
-	// ConditionHealthy is true when every object of that revision is healthy.
+	// ConditionHealthy is true when every object that was last ordered is healthy.
 	ConditionHealthy = "Healthy"
 	// ConditionReconciling is present while waiting may make the Subscription ready.
 	ConditionReconciling = "Reconciling"
@@ -94,10 +94,22 @@ const (
 
 	// ReasonInvalidSpec: the spec has a fault that the API server could not see.
 	ReasonInvalidSpec = "InvalidSpec"
-	// ReasonFetchFailed: the source, or its credentials, could not be read.
-	ReasonFetchFailed = "FetchFailed"
+	// ReasonReadFailed: the account could not read the source's Secret, or the live objects.
+	ReasonReadFailed = "ReadFailed"
+
+	ReasonSourceUnreachable    = "SourceUnreachable"
+	ReasonAuthenticationFailed = "AuthenticationFailed"
+	ReasonSourceNotFound       = "SourceNotFound"
+	ReasonRefNotFound          = "RefNotFound"
+	ReasonSourceTooLarge       = "SourceTooLarge"
+	ReasonSourceCorrupt        = "SourceCorrupt"
+	// ReasonURLRefused: the source's address is one that the manager does not dial.
+	ReasonURLRefused = "URLRefused"
+
+	ReasonPathNotFound = "PathNotFound"
 	// ReasonRenderFailed: the source was read, but gave no valid set of objects.
 	ReasonRenderFailed = "RenderFailed"
+	ReasonPatchFailed  = "PatchFailed"
 	// ReasonEmpty: the source, or the filter, left no object.
 	ReasonEmpty = "Empty"
 
@@ -108,4 +120,6 @@ const (
 
 	// ReasonPurging: the Subscription is deleted, and some of its objects are not yet.
 	ReasonPurging = "Purging"
+	// ReasonPurgeAbandoned is that of the Event which names what a purge had to leave.
+	ReasonPurgeAbandoned = "PurgeAbandoned"
 )

@@ -196,10 +196,16 @@ type Selector struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind,omitempty"`
+	// Name may hold the wildcards * and ?.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name,omitempty"`
+	// Namespace matches the namespace that an object names in the source.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
 	// Labels must all be on the object, with these values.
 	// +optional
 	// +kubebuilder:validation:MinProperties=1
@@ -209,8 +215,9 @@ type Selector struct {
 
 // Patch changes the objects that its target matches.
 type Patch struct {
-	// +required
-	Target Selector `json:"target"`
+	// Target may be left out of a strategic merge patch that has a kind and a name.
+	// +optional
+	Target *Selector `json:"target,omitempty"`
 	// Patch is YAML or JSON text: a mapping is a strategic merge patch, and a
 	// list is a JSON patch.
 	// +required
