@@ -112,11 +112,12 @@ type OCIRef struct {
 
 // HelmSource is a chart in a Helm repository.
 type HelmSource struct {
-	// Repository is the address under which index.yaml lies, or oci://host/path.
+	// Repository is the address under which index.yaml lies. For a chart in a
+	// registry, use the oci source.
 	// +required
 	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule="self.matches('^(https?|oci)://[^/ ]')",message="must be https://, http:// or oci://"
-	// +kubebuilder:validation:XValidation:rule="!self.matches('^[a-z]+://[^/]*@')",message="must hold no credentials; use secretRef"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/ ]')",message="must be https:// or http://; for a chart in a registry, use the oci source"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^https?://[^/]*@')",message="must hold no credentials; use secretRef"
 	Repository string `json:"repository"`
 	// +required
 	// +kubebuilder:validation:MaxLength=253

@@ -196,16 +196,10 @@ type Selector struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind,omitempty"`
-	// Name may hold the wildcards * and ?.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name,omitempty"`
-	// Namespace matches the namespace that an object names in the source.
-	// +optional
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace,omitempty"`
 	// Labels must all be on the object, with these values.
 	// +optional
 	// +kubebuilder:validation:MinProperties=1
@@ -215,9 +209,8 @@ type Selector struct {
 
 // Patch changes the objects that its target matches.
 type Patch struct {
-	// Target may be left out of a strategic merge patch that has a kind and a name.
-	// +optional
-	Target *Selector `json:"target,omitempty"`
+	// +required
+	Target Selector `json:"target"`
 	// Patch is YAML or JSON text: a mapping is a strategic merge patch, and a
 	// list is a JSON patch.
 	// +required

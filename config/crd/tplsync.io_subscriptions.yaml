@@ -130,14 +130,7 @@ spec:
                           minProperties: 1
                           type: object
                         name:
-                          description: Name may hold the wildcards * and ?.
                           maxLength: 253
-                          minLength: 1
-                          type: string
-                        namespace:
-                          description: Namespace matches the namespace that an object
-                            names in the source.
-                          maxLength: 63
                           minLength: 1
                           type: string
                       type: object
@@ -169,14 +162,7 @@ spec:
                           minProperties: 1
                           type: object
                         name:
-                          description: Name may hold the wildcards * and ?.
                           maxLength: 253
-                          minLength: 1
-                          type: string
-                        namespace:
-                          description: Namespace matches the namespace that an object
-                            names in the source.
-                          maxLength: 63
                           minLength: 1
                           type: string
                       type: object
@@ -206,8 +192,8 @@ spec:
                       minLength: 1
                       type: string
                     target:
-                      description: Target may be left out of a strategic merge patch
-                        that has a kind and a name.
+                      description: Selector matches the objects that agree with every
+                        field it sets.
                       minProperties: 1
                       properties:
                         group:
@@ -229,19 +215,13 @@ spec:
                           minProperties: 1
                           type: object
                         name:
-                          description: Name may hold the wildcards * and ?.
                           maxLength: 253
-                          minLength: 1
-                          type: string
-                        namespace:
-                          description: Namespace matches the namespace that an object
-                            names in the source.
-                          maxLength: 63
                           minLength: 1
                           type: string
                       type: object
                   required:
                   - patch
+                  - target
                   type: object
                 maxItems: 128
                 type: array
@@ -343,15 +323,17 @@ spec:
                         pattern: ^[A-Za-z0-9][-._A-Za-z0-9]*$
                         type: string
                       repository:
-                        description: Repository is the address under which index.yaml
-                          lies, or oci://host/path.
+                        description: |-
+                          Repository is the address under which index.yaml lies. For a chart in a
+                          registry, use the oci source.
                         maxLength: 2048
                         type: string
                         x-kubernetes-validations:
-                        - message: must be https://, http:// or oci://
-                          rule: self.matches('^(https?|oci)://[^/ ]')
+                        - message: must be https:// or http://; for a chart in a registry,
+                            use the oci source
+                          rule: self.matches('^https?://[^/ ]')
                         - message: must hold no credentials; use secretRef
-                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                          rule: '!self.matches(''^https?://[^/]*@'')'
                       secretRef:
                         description: SecretRef names the Secret with the credentials
                           and the trust.
