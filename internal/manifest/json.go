@@ -49,9 +49,10 @@ type jsonParser struct {
 	at, line int
 	// objectAt and objectLine are where the current Kubernetes object begins.
 	objectAt, objectLine int
+	objectTokens         int
 }
 
-func (p *jsonParser) beginObject() { p.objectAt, p.objectLine = p.at, p.nextLine() }
+func (p *jsonParser) beginObject() { p.objectAt, p.objectLine, p.objectTokens = p.at, p.nextLine(), 0 }
 
 // nextLine returns the line of the next token.
 func (p *jsonParser) nextLine() int {
@@ -70,7 +71,8 @@ func (p *jsonParser) token() (json.Token, error) {
 	}
 	end := int(p.decoder.InputOffset())
 	p.line += bytes.Count(p.text[p.at:end], newline)
-	if p.at = end; p.at-p.objectAt > maxObjectText {
+	p.at = end
+	if p.objectTokens++; p.objectTokens > maxJSONValues || p.at-p.objectAt > maxObjectText {
 		return nil, p.fault(p.objectLine, objectTooLarge)
 	}
 	return token, nil

@@ -1,6 +1,9 @@
 package manifest
 
-import "sync/atomic"
+import (
+	"bytes"
+	"sync/atomic"
+)
 
 const (
 	maxObjects     = 100_000
@@ -9,6 +12,9 @@ const (
 	// maxObjectText is the length past which an object is refused unparsed. It
 	// leaves room for indentation and comments.
 	maxObjectText = 4 * maxObjectBytes
+	// maxJSONValues is how many values an object in JSON may have. Each takes far
+	// more memory than text, and no object that a server stores has so many.
+	maxJSONValues = 750_000
 	// maxAliased bounds the values that the aliases of one order stand for.
 	maxAliased = 2_000_000
 	maxDepth   = 1000
@@ -57,4 +63,35 @@ func jsonSize(value any) int64 {
 		}
 	}
 	return size
+}
+
+// checkOutline refuses by the outline of a large YAML section what would take
+// many times its size to parse: a huge object, or a list of too many.
+func (s section) checkOutline() error {
+	if len(s.text) <= maxObjectBytes {
+		return nil
+	}
+	var (
+		number, size, items int
+		start               = 1
+		inItems             = true // a bare list has no key
+		marker              []byte // what begins an item, with its indentation
+	)
+	for line := range bytes.Lines(s.text) {
+		number++
+		content := bytes.TrimLeft(line, " ")
+		switch entry := bytes.HasPrefix(content, []byte("- ")) || string(content) == "-\n"; {
+		case entry && inItems && (marker == nil || bytes.HasPrefix(line, marker)):
+			marker, start, size = line[:len(line)-len(content)+1], number, 0
+			items++
+		case len(content) == len(line) && !entry && !isBlank(line):
+			inItems = bytes.HasPrefix(bytes.TrimLeft(line, `"'`), []byte("items"))
+		}
+		if size += len(line); size > maxObjectText {
+			return s.fault(start, objectTooLarge)
+		} else if items > maxObjects {
+			return s.fault(number, tooManyObjects)
+		}
+	}
+	return nil
 }

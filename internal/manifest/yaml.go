@@ -16,8 +16,8 @@ import (
 // yamlTrees reads to the end of the text, where kubectl stops after one
 // document and drops the rest.
 func (s section) yamlTrees() ([]*yaml.Node, error) {
-	if len(s.text) > maxObjectText && !listPattern().Match(s.text) {
-		return nil, s.fault(1, objectTooLarge)
+	if err := s.checkOutline(); err != nil {
+		return nil, err
 	}
 	roots, err := decodeYAML(s.text)
 	if err != nil {
@@ -40,16 +40,10 @@ func decodeYAML(text []byte) ([]*yaml.Node, error) {
 	}
 }
 
-var (
-	// listPattern only has to match every list; what else it matches is parsed, then measured.
-	listPattern = lazyPattern(`(?m)^(- |["']?items["']?:)`)
-	// messagePattern matches the parser's fixed messages. Any other may quote the input.
-	messagePattern = lazyPattern(`^yaml: (?:line (\d+): )?((?:did not find|could not find|found|mapping|block|control|exceeded) .*)$`)
-)
-
-func lazyPattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
+// messagePattern matches the parser's fixed messages. Any other may quote the input.
+var messagePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:did not find|could not find|found|mapping|block|control|exceeded) .*)$`)
+})
 
 func (s section) explainYAML(err error) error {
 	line, cause := 1, "it cannot be parsed"
