@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+# The account that the Subscription acts as. Installing a CRD takes rights beyond its namespace.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: deployer, namespace: shop}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: shop-deployer}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: deployer, namespace: shop}]

@@ -1,0 +1,87 @@
+// Playground is behind "make demo", "make sandbox" and "make control-plane". It
+// runs from the root of the checkout, after "make build".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/tplsync/tplsync/internal/controlplane"
+)
+
+var commands = map[string]func(context.Context) error{
+	"install": install,
+	"demo":    demo,
+	"up":      sandboxUp,
+	"down":    sandboxDown,
+	"serve":   sandboxServe,
+}
+
+func main() {
+	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: playground install|demo|up|down")
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := commands[os.Args[1]](ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "playground:", err)
+		os.Exit(1)
+	}
+}
+
+func install(ctx context.Context) error {
+	bin, err := controlplane.Install(ctx)
+	if err == nil {
+		fmt.Println(bin)
+	}
+	return err
+}
+
+// A playground is a control plane on which the manager runs.
+type playground struct {
+	*controlplane.ControlPlane
+	manager     *controlplane.Process
+	kubectlPath string
+}
+
+// withPlayground starts a playground, calls play, and stops it.
+func withPlayground(ctx context.Context, play func(*playground) error) (err error) {
+	p := &playground{}
+	if p.kubectlPath, err = controlplane.Kubectl(ctx); err != nil {
+		return err
+	}
+	if p.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.Stop()) }()
+
+	for _, args := range [][]string{
+		{"create", "-f", "config/crd", "-f", "config/manager/namespace.yaml", "-f", "hack/playground/demo/0-tenant.yaml"},
+		{"wait", "--for=condition=Established", "--timeout=2m", "-f", "config/crd"},
+	} {
+		if _, err := p.kubectl(ctx, args...); err != nil {
+			return err
+		}
+	}
+	if p.manager, err = p.Spawn(exec.Command("bin/manager", "--kubeconfig", p.Kubeconfig())); err != nil {
+		return err
+	}
+	return play(p)
+}
+
+// kubectl returns what kubectl printed, even if it failed.
+func (p *playground) kubectl(ctx context.Context, args ...string) (string, error) {
+	flags := []string{"--kubeconfig", p.Kubeconfig(), "--cache-dir", p.Dir()}
+	output, err := exec.CommandContext(ctx, p.kubectlPath, append(flags, args...)...).CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("kubectl %v: %w\n%s", args, err, output)
+	}
+	return string(output), err
+}
