@@ -159,7 +159,7 @@ func runTool(ctx context.Context, dir, name string, args ...string) error {
 	p, err := g.spawn(cmd)
 	if err == nil {
 		if err = p.Wait(); err != nil {
-			err = fmt.Errorf("%s %s: %w\n%s", name, args[0], err, lastLines(p.Log()))
+			err = fmt.Errorf("%s %s: %w\n%s", name, args[0], err, p.LogTail())
 		}
 	}
 	return errors.Join(err, g.close())

@@ -160,14 +160,15 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 		select {
 		case <-time.After(100 * time.Millisecond):
 		case <-p.done:
-			return fmt.Errorf("%s ended (%v):\n%s", name, p.cmd.ProcessState, lastLines(p.Log()))
+			return fmt.Errorf("%s ended (%v):\n%s", name, p.cmd.ProcessState, p.LogTail())
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for %s: %w: %w\n%s", name, ctx.Err(), err, lastLines(p.Log()))
+			return fmt.Errorf("waiting for %s: %w: %w\n%s", name, ctx.Err(), err, p.LogTail())
 		}
 	}
 }
 
-func lastLines(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
+// LogTail returns the last lines of Log, to quote in an error.
+func (p *Process) LogTail() string {
+	lines := strings.Split(strings.TrimSpace(p.Log()), "\n")
 	return strings.Join(lines[max(0, len(lines)-15):], "\n")
 }
