@@ -1,0 +1,158 @@
+package transform
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+)
+
+// maxCopiedBytes bounds a JSON patch's copy operations, each of which can
+// double the object.
+const maxCopiedBytes = 3 << 20
+
+// Patch changes the objects that its target matches.
+type Patch struct {
+	Target Selector
+	// Patch is YAML or JSON. A list is a JSON patch, and a mapping is a
+	// strategic merge patch.
+	Patch string
+}
+
+// edit returns an object's patched content, or nil to drop the object.
+type edit func(*unstructured.Unstructured) (map[string]any, error)
+
+// Apply applies patches in order, and notes each that matched nothing. Its
+// errors quote no value, since an object or a patch may hold a Secret's.
+func Apply(objects []*unstructured.Unstructured, patches []Patch) (patched []*unstructured.Unstructured, notes []string, err error) {
+	patched = objects
+	for i, patch := range patches {
+		var matched bool
+		if patched, matched, err = patch.apply(patched); err != nil {
+			return nil, nil, fmt.Errorf("patches[%d]: %w", i, err)
+		}
+		if !matched {
+			notes = append(notes, fmt.Sprintf("patches[%d] matches no object", i))
+		}
+	}
+	return patched, notes, nil
+}
+
+func (p Patch) apply(objects []*unstructured.Unstructured) (patched []*unstructured.Unstructured, matched bool, err error) {
+	change, err := parsePatch(p.Patch)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, object := range objects {
+		if !p.Target.matches(object) {
+			patched = append(patched, object)
+			continue
+		}
+		matched = true
+		content, err := change(object)
+		if err != nil {
+			return nil, false, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+		if content == nil {
+			continue
+		}
+		result := &unstructured.Unstructured{Object: content}
+		if result.GetAPIVersion() == "" || result.GetKind() == "" || result.GetName() == "" {
+			return nil, false, fmt.Errorf("%s %s: the result has no apiVersion, kind or name", object.GetKind(), object.GetName())
+		}
+		patched = append(patched, result)
+	}
+	return patched, matched, nil
+}
+
+var (
+	lineNumber     = regexp.MustCompile(`line \d+`)
+	secondDocument = regexp.MustCompile(`(?ms)^[ \t]*[^#\s-].*^---\s.*^[ \t]*[^#\s]`)
+)
+
+func parsePatch(text string) (edit, error) {
+	if secondDocument.MatchString(text) {
+		return nil, errors.New("holds several documents; make each a patch of its own")
+	}
+	data, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err != nil {
+		if line := lineNumber.FindString(err.Error()); line != "" {
+			return nil, fmt.Errorf("%s: invalid YAML or a repeated key", line)
+		}
+		return nil, errors.New("invalid YAML")
+	}
+	switch {
+	case bytes.HasPrefix(data, []byte("[")):
+		return parseJSONPatch(data)
+	case bytes.HasPrefix(data, []byte("{")):
+		return parseMergePatch(data)
+	}
+	return nil, errors.New("must be a mapping (a strategic merge patch) or a list (a JSON patch)")
+}
+
+func parseJSONPatch(data []byte) (edit, error) {
+	operations, err := jsonpatch.DecodePatch(data)
+	if err != nil {
+		return nil, errors.New("each entry of a JSON patch needs a known op, a path, and its value or from")
+	}
+	options := jsonpatch.NewApplyOptions()
+	options.AccumulatedCopySizeLimit = maxCopiedBytes
+	return func(object *unstructured.Unstructured) (map[string]any, error) {
+		document, err := json.Marshal(object.Object)
+		if err != nil {
+			return nil, err
+		}
+		limit := len(document) + len(data) + maxCopiedBytes
+		// One at a time, to name the one that fails without the library's message.
+		for _, operation := range operations {
+			document, err = jsonpatch.Patch{operation}.ApplyWithOptions(document, options)
+			if err != nil || len(document) > limit {
+				path, _ := operation.Path()
+				return nil, fmt.Errorf("%s %s: %s", operation.Kind(), path, jsonPatchCause(err))
+			}
+		}
+		var content map[string]any
+		if err := json.Unmarshal(document, &content); err != nil || content == nil {
+			return nil, errors.New("the result is not an object")
+		}
+		return content, nil
+	}, nil
+}
+
+func jsonPatchCause(err error) string {
+	var tooLarge *jsonpatch.AccumulatedCopySizeError
+	switch {
+	case err == nil, errors.As(err, &tooLarge):
+		return "the result is too large"
+	case errors.Is(err, jsonpatch.ErrTestFailed):
+		return "the test failed"
+	}
+	return "no such path"
+}
+
+func parseMergePatch(data []byte) (edit, error) {
+	var patch map[string]any
+	if err := json.Unmarshal(data, &patch); err != nil {
+		return nil, errors.New("invalid JSON")
+	}
+	// The target picks the objects. Patches written for Kustomize carry a
+	// placeholder identity, which must not rename them.
+	delete(patch, "apiVersion")
+	delete(patch, "kind")
+	unstructured.RemoveNestedField(patch, "metadata", "name")
+	switch patch["$patch"] {
+	case "delete":
+		return func(*unstructured.Unstructured) (map[string]any, error) { return nil, nil }, nil
+	case nil:
+		return func(object *unstructured.Unstructured) (map[string]any, error) {
+			return merge(object.DeepCopy(), runtime.DeepCopyJSON(patch))
+		}, nil
+	}
+	return nil, errors.New("at the top, $patch can only be delete")
+}
