@@ -1,0 +1,195 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	_ "crypto/sha512" // Digests may use it.
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/errdef"
+	orasremote "oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+)
+
+// OCI is a repository in a registry, and at most one way to pick its artifact.
+// With none, the tag "latest" is taken.
+type OCI struct {
+	// URL is oci://host/repository.
+	URL string
+	Tag string
+	// SemVer picks the highest tag in a range.
+	SemVer string
+	Digest string
+	// PlainHTTP talks to the registry without TLS.
+	PlainHTTP bool
+}
+
+const (
+	chartLayer      = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	fluxLayer       = "application/vnd.cncf.flux.content.v1.tar+gzip"
+	maxManifestSize = 4 << 20
+	maxTags         = 100_000
+)
+
+type ociRemote struct {
+	OCI
+	repository *orasremote.Repository
+	limits     Limits
+}
+
+func (c *Client) openOCI(ctx context.Context, spec OCI, secret credentials) (remote, error) {
+	if err := atMostOne("tag, semver and digest", spec.Tag, spec.SemVer, spec.Digest); err != nil {
+		return nil, err
+	}
+	address, err := parseURL(spec.URL, "oci")
+	if err != nil {
+		return nil, err
+	}
+	repository, err := orasremote.NewRepository(address.Host + strings.TrimSuffix(address.Path, "/"))
+	if err != nil || repository.Reference.Reference != "" {
+		return nil, errorf(Invalid, "the URL must be oci://host/repository, in lower case and with no tag or digest")
+	}
+	login, err := secret.registryLogin(address.Host, repository.Reference.Repository)
+	if err != nil {
+		return nil, err
+	}
+	client, err := c.network.httpClient(ctx, secret)
+	if err != nil {
+		return nil, err
+	}
+	repository.PlainHTTP = spec.PlainHTTP
+	// The default client and its cache of tokens are shared by the whole process.
+	repository.Client = &auth.Client{
+		Client:     client,
+		Cache:      auth.NewCache(),
+		Credential: auth.StaticCredential(repository.Reference.Registry, login),
+	}
+	return &ociRemote{OCI: spec, repository: repository, limits: c.limits}, nil
+}
+
+func (r *ociRemote) resolve(ctx context.Context) (Revision, error) {
+	if r.Digest != "" {
+		if digest.Digest(r.Digest).Validate() != nil {
+			return Revision{}, errorf(Invalid, "a digest must be sha256: and 64 hexadecimal digits")
+		}
+		return Revision{Digest: r.Digest}, nil
+	}
+	tag := strings.ReplaceAll(cmp.Or(r.Tag, "latest"), "+", "_")
+	if r.SemVer != "" {
+		tags, err := r.tags(ctx)
+		if err != nil {
+			return Revision{}, err
+		}
+		if tag, err = highest(tags, r.SemVer); err != nil {
+			return Revision{}, err
+		}
+	}
+	manifest, err := r.repository.Resolve(ctx, tag)
+	if err != nil {
+		return Revision{}, registryError(err, errorf(NoSuchRef, "the registry has no tag %q in %s", tag, r.repository.Reference.Repository))
+	}
+	return Revision{Name: tag, Digest: manifest.Digest.String()}, nil
+}
+
+func (r *ociRemote) tags(ctx context.Context) ([]string, error) {
+	var tags []string
+	var size int64
+	err := r.repository.Tags(ctx, "", func(page []string) error {
+		for _, tag := range page {
+			size += int64(len(tag))
+		}
+		if tags = append(tags, page...); len(tags) > maxTags || size > r.limits.Download {
+			return errorf(TooLarge, "the repository has more than %d tags", maxTags)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, registryError(err, errNoRepository)
+	}
+	return tags, nil
+}
+
+func (r *ociRemote) fetch(ctx context.Context, revision Revision) (*tree, error) {
+	layer, err := r.contentLayer(ctx, revision.Digest)
+	if err != nil {
+		return nil, err
+	}
+	if layer.Size > r.limits.Download {
+		return nil, tooLarge("the artifact", r.limits.Download)
+	}
+	if layer.Digest.Validate() != nil {
+		return nil, errorf(Corrupt, "the artifact's layer has no valid digest")
+	}
+	body, err := r.repository.Blobs().Fetch(ctx, layer)
+	if err != nil {
+		return nil, registryError(err, errorf(Corrupt, "the registry does not have the artifact's layer"))
+	}
+	archive, err := download(body, "the artifact", r.limits.Download, layer.Digest.String())
+	if err != nil {
+		return nil, err
+	}
+	return unpack(archive, layer.MediaType == chartLayer, r.limits)
+}
+
+// contentLayer returns the layer of a chart or a Flux artifact, or else the only
+// gzipped tar. Of several, any choice would silently leave objects out.
+func (r *ociRemote) contentLayer(ctx context.Context, manifestDigest string) (ocispec.Descriptor, error) {
+	var none ocispec.Descriptor
+	_, body, err := r.repository.FetchReference(ctx, manifestDigest)
+	if err != nil {
+		return none, registryError(err, errorf(NoSuchRef, "the registry has no artifact %s", manifestDigest))
+	}
+	data, err := download(body, "the manifest", maxManifestSize, manifestDigest)
+	if err != nil {
+		return none, err
+	}
+	var manifest ocispec.Manifest
+	if json.Unmarshal(data, &manifest) != nil {
+		return none, errorf(Corrupt, "the artifact's manifest is not valid")
+	}
+	archives := slices.DeleteFunc(manifest.Layers, func(layer ocispec.Descriptor) bool { return !strings.HasSuffix(layer.MediaType, "gzip") })
+	for _, layer := range archives {
+		if layer.MediaType == chartLayer || layer.MediaType == fluxLayer || len(archives) == 1 {
+			return layer, nil
+		}
+	}
+	return none, errorf(Corrupt, "the artifact must have one layer that is a gzipped tar, and has %d", len(archives))
+}
+
+// download reads and closes body, and checks it against want, unless that is empty.
+func download(body io.ReadCloser, what string, limit int64, want string) ([]byte, error) {
+	defer func() { _ = body.Close() }()
+	data, err := io.ReadAll(bound(body, what, limit))
+	if err != nil {
+		return nil, err
+	}
+	if expected := digest.Digest(want); want != "" && (expected.Validate() != nil || expected.Algorithm().FromBytes(data) != expected) {
+		return nil, errorf(Corrupt, "%s does not match its digest %.80s", what, want)
+	}
+	return data, nil
+}
+
+// registryError explains an error of oras. missing is what a 404 means.
+func registryError(err error, missing *Error) error {
+	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		return statusError(answer.StatusCode, missing)
+	}
+	switch {
+	case errors.Is(err, errdef.ErrNotFound):
+		return missing
+	case errors.Is(err, errdef.ErrInvalidReference):
+		return errorf(Invalid, "the tag or digest is not valid")
+	case errors.Is(err, errdef.ErrSizeExceedsLimit):
+		return tooLarge("the manifest", maxManifestSize)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		return errorf(Unauthorized, "the registry asks for a username and a password")
+	}
+	return err
+}
