@@ -1,0 +1,127 @@
+package testsource
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// Git is one repository, served by the git program. Its default branch is main.
+type Git struct {
+	Server
+	dir string
+}
+
+const repositoryPath = "/repository.git"
+
+// NewGit serves an empty repository over HTTP or HTTPS.
+func NewGit(t testing.TB, options Options) *Git {
+	t.Helper()
+	g := newRepository(t)
+	g.serveHTTP(t, options, func(w http.ResponseWriter, r *http.Request) {
+		// A client that goes away makes git fail, which is the client's business.
+		switch r.URL.Path {
+		case repositoryPath + "/info/refs":
+			w.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
+			_, _ = io.WriteString(w, "001e# service=git-upload-pack\n0000")
+			_ = g.uploadPack(r.Context(), nil, w, "--stateless-rpc", "--advertise-refs")
+		case repositoryPath + "/git-upload-pack":
+			g.downloads.Add(1)
+			w.Header().Set("Content-Type", "application/x-git-upload-pack-result")
+			request, _ := io.ReadAll(r.Body)
+			_ = g.uploadPack(r.Context(), bytes.NewReader(request), w, "--stateless-rpc")
+		default:
+			http.NotFound(w, r)
+		}
+	})
+	g.URL += repositoryPath
+	return g
+}
+
+func newRepository(t testing.TB) *Git {
+	t.Helper()
+	g := &Git{Server: Server{t: t}, dir: t.TempDir()}
+	g.Run("", "init", "--bare", "--template=", "--initial-branch=main")
+	return g
+}
+
+func (g *Git) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+	command.Dir = g.dir
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	return command
+}
+
+func (g *Git) uploadPack(ctx context.Context, in io.Reader, out io.Writer, flags ...string) error {
+	command := g.command(ctx, append(append([]string{"upload-pack"}, flags...), ".")...)
+	command.Stdout = out
+	stdin, err := command.StdinPipe()
+	if err != nil {
+		return err
+	}
+	// As Stdin, a client that keeps its end open would keep Run from returning.
+	go func() {
+		if in != nil {
+			_, _ = io.Copy(stdin, in)
+		}
+		_ = stdin.Close()
+	}()
+	return command.Run()
+}
+
+// Run runs git in the repository, and returns what it printed.
+func (g *Git) Run(stdin string, args ...string) string {
+	g.t.Helper()
+	command := g.command(g.t.Context(), args...)
+	var complaints strings.Builder
+	command.Stdin, command.Stderr = strings.NewReader(stdin), &complaints
+	out, err := command.Output()
+	if err != nil {
+		g.t.Fatalf("git %s: %v: %s", strings.Join(args, " "), err, &complaints)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// Commit makes files the whole content of main, and returns the commit's hash.
+func (g *Git) Commit(files map[string]string) string {
+	g.t.Helper()
+	return g.CommitOn("main", files)
+}
+
+// CommitOn is Commit for any branch, which it creates if need be.
+func (g *Git) CommitOn(branch string, files map[string]string) string {
+	g.t.Helper()
+	ref := "refs/heads/" + branch
+	var script strings.Builder
+	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter test <test@example.com> now\ndata 6\nchange\n", ref)
+	if parent := g.Run("", "for-each-ref", "--format=%(objectname)", ref); parent != "" {
+		fmt.Fprintf(&script, "from %s\n", parent)
+	}
+	script.WriteString("deleteall\n")
+	for name, content := range files {
+		mode := "100644"
+		if target, isLink := strings.CutPrefix(content, linkPrefix); isLink {
+			mode, content = "120000", target
+		}
+		fmt.Fprintf(&script, "M %s inline %s\ndata %d\n%s\n", mode, name, len(content), content)
+	}
+	return g.Run(script.String()+"\nget-mark :1\n", "fast-import", "--quiet", "--date-format=now")
+}
+
+// Tag tags the tip of main, moving the tag if it exists.
+func (g *Git) Tag(name string) {
+	g.t.Helper()
+	g.Run("", "tag", "--force", name, "main")
+}
+
+// AnnotatedTag is Tag with a tag object.
+func (g *Git) AnnotatedTag(name string) {
+	g.t.Helper()
+	g.Run("", "tag", "--force", "--message", name, name, "main")
+}
