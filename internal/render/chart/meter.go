@@ -1,0 +1,172 @@
+package chart
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+)
+
+const (
+	// budget is the bytes that a chart's templates may produce, counting those
+	// that they pass to each other.
+	budget = 256 << 20
+	// itemCost is the price of a step, and of an entry in a list or a map.
+	itemCost = 32
+	// maxFrames allows some hundreds of nested includes.
+	maxFrames = 8192
+	maxDepth  = 500
+)
+
+var (
+	errBudget    = fmt.Errorf("the chart's templates loop too long, or produce more than %d MiB", budget>>20)
+	errRecursion = errors.New("the chart's templates call each other too deeply")
+	errCycle     = errors.New("the chart's templates build a value that contains itself")
+)
+
+// meter stops one chart's templates when they go too far. Costs are float64, in
+// which no product of a chart's numbers can wrap around.
+type meter struct {
+	ended    func() error
+	left     float64
+	frames   []uintptr
+	exceeded error
+}
+
+func newMeter(ended func() error) *meter {
+	return &meter{ended: ended, left: budget, frames: make([]uintptr, maxFrames)}
+}
+
+func (m *meter) fail(err error) error {
+	if m.exceeded == nil {
+		m.exceeded = err
+	}
+	return m.exceeded
+}
+
+func (m *meter) charge(cost float64) error {
+	if m.left -= max(cost, 0); m.left < 0 {
+		return m.fail(errBudget)
+	}
+	return m.fail(m.ended())
+}
+
+func (m *meter) step(literal int) (string, error) {
+	if runtime.Callers(0, m.frames) == maxFrames {
+		return "", m.fail(errRecursion)
+	}
+	return "", m.charge(itemCost + float64(literal))
+}
+
+// value sees the result of each action. As a reflect.Value it passes through
+// unchanged, even when it is missing or has methods on its address.
+func (m *meter) value(value reflect.Value, printed bool) (reflect.Value, error) {
+	if !value.IsValid() || !value.CanInterface() {
+		return value, nil
+	}
+	size, err := m.measure(value.Interface(), 0)
+	if err != nil || !printed && value.Kind() != reflect.String {
+		return value, err
+	}
+	return value, m.charge(size)
+}
+
+// measure returns the size of a value as if it shared nothing, which is what
+// printing or copying it would take.
+func (m *meter) measure(value any, depth int) (float64, error) {
+	if depth > maxDepth {
+		return 0, m.fail(errCycle)
+	}
+	size := float64(itemCost)
+	add := func(item any) bool {
+		more, err := m.measure(item, depth+1)
+		if size += more; size > budget {
+			err = m.fail(errBudget)
+		}
+		return err == nil
+	}
+	switch container := reflect.ValueOf(value); {
+	case container.Kind() == reflect.String:
+		size += float64(container.Len())
+	case container.Kind() == reflect.Map && container.CanConvert(dictType):
+		for key, item := range container.Convert(dictType).Interface().(map[string]any) {
+			if size += float64(len(key)); !add(item) {
+				break
+			}
+		}
+	case container.Kind() == reflect.Slice && container.Type().Elem().Kind() == reflect.Uint8:
+		size += float64(container.Len())
+	case container.Kind() == reflect.Slice:
+		for _, item := range container.Seq2() {
+			if !add(item.Interface()) {
+				break
+			}
+		}
+	}
+	return size, m.exceeded
+}
+
+var dictType = reflect.TypeFor[map[string]any]()
+
+func (m *meter) tpl(text string) (string, error) {
+	// If it fails, each tpl around this one will quote its text again.
+	const framesPerCall = 8
+	if err := m.charge(float64(len(text)) * float64(runtime.Callers(0, m.frames)) / framesPerCall); err != nil {
+		return "", err
+	}
+	instrumented, err := instrument("tpl", text)
+	if err != nil {
+		return "", errors.New("the text given to tpl is not a valid template")
+	}
+	return instrumented, nil
+}
+
+// functions returns the meter's own functions, and those of Sprig that it guards.
+func (m *meter) functions() template.FuncMap {
+	functions := template.FuncMap{
+		stepFunc:   m.step,
+		tplFunc:    m.tpl,
+		printFunc:  func(value reflect.Value) (reflect.Value, error) { return m.value(value, true) },
+		assignFunc: func(value reflect.Value) (reflect.Value, error) { return m.value(value, false) },
+	}
+	originals := sprig.TxtFuncMap()
+	originals["print"], originals["printf"], originals["println"] = fmt.Sprint, fmt.Sprintf, fmt.Sprintln
+	for name, cost := range amplifiers {
+		functions[name] = around(originals[name], func(args []reflect.Value) error { return m.charge(cost(m, args)) }, nil)
+	}
+	for _, name := range []string{"set", "merge", "mustMerge", "mergeOverwrite", "mustMergeOverwrite"} {
+		// Only these can make a value contain itself, and printing one overflows the stack.
+		functions[name] = around(originals[name], nil, func(args []reflect.Value) error {
+			_, err := m.measure(args[0].Interface(), 0)
+			return err
+		})
+	}
+	return functions
+}
+
+// around returns a function of the same type, with checks before and after it.
+// text/template turns a function's panic into its error.
+func around(function any, before, after func(args []reflect.Value) error) any {
+	original := reflect.ValueOf(function)
+	call := original.Call
+	if original.Type().IsVariadic() {
+		call = original.CallSlice
+	}
+	must := func(check func([]reflect.Value) error, args []reflect.Value) {
+		if check == nil {
+			return
+		}
+		if err := check(args); err != nil {
+			panic(err)
+		}
+	}
+	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+		must(before, args)
+		results := call(args)
+		must(after, args)
+		return results
+	}).Interface()
+}

@@ -1,0 +1,48 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/discovery"
+)
+
+// Cluster is all that a chart learns of its target.
+type Cluster struct {
+	// Version reads like "v1.34.3".
+	Version string
+	// APIs holds each "group/version" and "group/version/Kind", sorted.
+	APIs []string
+}
+
+// Discover asks a cluster what a chart may know of it. A group that does not
+// answer is listed without its kinds.
+func Discover(client discovery.DiscoveryInterface) (Cluster, error) {
+	version, err := client.ServerVersion()
+	if err != nil {
+		return Cluster{}, err
+	}
+	groups, lists, err := client.ServerGroupsAndResources()
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return Cluster{}, err
+	}
+	var apis []string
+	for groupVersion := range failed {
+		apis = append(apis, groupVersion.String())
+	}
+	for _, group := range groups {
+		for _, served := range group.Versions {
+			apis = append(apis, served.GroupVersion)
+		}
+	}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if !strings.Contains(resource.Name, "/") {
+				apis = append(apis, list.GroupVersion+"/"+resource.Kind)
+			}
+		}
+	}
+	slices.Sort(apis)
+	return Cluster{Version: version.GitVersion, APIs: slices.Compact(apis)}, nil
+}

@@ -1,0 +1,129 @@
+// Package kustomize builds Kustomizations in process. A build reads only the
+// files that it is given: it reaches no network and runs no plugin or program.
+package kustomize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/tplsync/tplsync/internal/render/redact"
+)
+
+// turn admits one build at a time, because Kustomize keeps its OpenAPI schema
+// in a global variable that a Kustomization can replace.
+var turn = make(chan struct{}, 1)
+
+// Has reports whether dir holds a Kustomization.
+func Has(files fs.FS, dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+		_, err := fs.Lstat(files, path.Join(dir, name))
+		return err == nil
+	})
+}
+
+// Build renders the Kustomization in dir as a YAML stream. Its bases may lie
+// anywhere in files.
+func Build(ctx context.Context, files fs.FS, dir string) ([]byte, error) {
+	return build(ctx, newFence(ctx, mounted{files: files}), filepath.Join(mountPoint, dir))
+}
+
+// BuildDir is Build for a directory on the local disk, where its bases may lie
+// anywhere.
+func BuildDir(ctx context.Context, dir string) ([]byte, error) {
+	return buildDir(ctx, newFence(ctx, filesys.MakeFsOnDisk()), dir)
+}
+
+// Inputs returns the absolute paths of the files that BuildDir reads, or looks
+// for, before it ends or fails.
+func Inputs(ctx context.Context, dir string) []string {
+	files := newFence(ctx, filesys.MakeFsOnDisk())
+	_, _ = buildDir(ctx, files, dir) // A broken build's inputs are what its fix will touch.
+	if ctx.Err() != nil {
+		return nil
+	}
+	return files.visited()
+}
+
+func buildDir(ctx context.Context, files *fence, dir string) ([]byte, error) {
+	if isRemote(dir) {
+		return nil, errors.New("a Kustomization must be a local directory, not a URL")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return build(ctx, files, dir)
+}
+
+// build returns when ctx ends. Kustomize cannot be interrupted, so it goes on
+// until its next read.
+func build(ctx context.Context, files *fence, dir string) ([]byte, error) {
+	select {
+	case turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	var (
+		stream []byte
+		err    error
+		done   = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		defer func() { <-turn }()
+		stream, err = run(files, dir)
+		// Kustomize hides why a Kustomization could not be read, and tries it as something else.
+		if files.refusal != nil {
+			stream, err = nil, files.refusal
+		}
+		if err != nil {
+			err = errors.New(redact.Message(files.relative(err.Error()), files.secrets()))
+		}
+	}()
+	select {
+	case <-done:
+		if ctx.Err() == nil {
+			return stream, err
+		}
+	case <-ctx.Done():
+	}
+	return nil, context.Cause(ctx)
+}
+
+func run(files *fence, dir string) (stream []byte, err error) {
+	defer trapFatal()()
+	defer func() {
+		if files.ownSchema {
+			openapi.ResetOpenAPI()
+		}
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the Kustomization cannot be built: %v", cause)
+		}
+	}()
+	options := krusty.MakeDefaultOptions() // Built-in plugins only, and files below their Kustomization only.
+	options.Reorder = krusty.ReorderOptionUnspecified
+	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range resources.Resources() {
+		document, err := resource.AsYAML()
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", resource.GetKind(), resource.GetName(), err)
+		}
+		if stream = append(append(stream, "---\n"...), document...); len(stream) > maxBytes {
+			return nil, fmt.Errorf("the result is larger than %d MiB", maxBytes>>20)
+		}
+	}
+	return stream, nil
+}

@@ -1,0 +1,121 @@
+package kustomize
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// The bounds of one build. A file counts each time it is read, because bases
+// that include each other twice over multiply.
+const (
+	maxReads = 20_000
+	maxBytes = 128 << 20
+)
+
+// fence is the file system of one build. Kustomize has no switch for its
+// network access, so each file is checked here before Kustomize sees it.
+type fence struct {
+	// An empty file system, for the methods that a build does not use.
+	filesys.FileSystem
+
+	ended   func() error
+	storage storage
+
+	reads, bytes int
+	// read holds each path that was asked for, and its content if it was read.
+	read map[string][]byte
+	// kustomizations maps the file that a Kustomization's name leads to, through
+	// any symlink, to the directories whose Kustomization it is.
+	kustomizations map[string][]string
+	// secretFiles are the inputs of Secret generators, and literals their values.
+	secretFiles, literals []string
+	ownSchema             bool
+	refusal               error
+}
+
+func newFence(ctx context.Context, storage storage) *fence {
+	return &fence{
+		FileSystem:     filesys.MakeFsInMemory(),
+		ended:          ctx.Err,
+		storage:        storage,
+		read:           map[string][]byte{},
+		kustomizations: map[string][]string{},
+	}
+}
+
+func isKustomization(path string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+}
+
+// CleanedAbs is how Kustomize resolves every path, before it reads it.
+func (f *fence) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	dir, file, err := f.storage.CleanedAbs(path)
+	if _, seen := f.read[path]; !seen && (err != nil || file != "") {
+		f.read[path] = nil
+	}
+	if resolved := dir.Join(file); err == nil && isKustomization(path) && !slices.Contains(f.kustomizations[resolved], filepath.Dir(path)) {
+		f.kustomizations[resolved] = append(f.kustomizations[resolved], filepath.Dir(path))
+	}
+	return dir, file, err
+}
+
+// ReadFile returns a file once it has passed the checks.
+func (f *fence) ReadFile(path string) ([]byte, error) {
+	data, err := f.load(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range f.kustomizations[path] {
+		if err := f.checkKustomization(dir, data); err != nil {
+			return nil, f.refuse(path, err)
+		}
+	}
+	return data, nil
+}
+
+// load reads a file within the build's bounds.
+func (f *fence) load(path string) ([]byte, error) {
+	if err := f.ended(); err != nil {
+		return nil, f.refuse(path, err)
+	}
+	if f.refusal != nil {
+		return nil, f.refusal
+	}
+	data, err := f.storage.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	f.read[path] = data
+	added, err := aliasGrowth(data)
+	if err != nil {
+		return nil, f.refuse(path, err)
+	}
+	f.reads++
+	f.bytes += len(data) + added
+	if f.reads > maxReads || f.bytes > maxBytes {
+		return nil, f.refuse(path, fmt.Errorf("the build reads more than %d files or %d MiB", maxReads, maxBytes>>20))
+	}
+	return data, nil
+}
+
+// refuse ends the build. The first refusal is the one reported.
+func (f *fence) refuse(path string, err error) error {
+	if f.refusal == nil {
+		f.refusal = fmt.Errorf("%s: %w", path, err)
+	}
+	return f.refusal
+}
+
+func (f *fence) visited() []string { return slices.Sorted(maps.Keys(f.read)) }
+
+// relative gives the paths in message as the source's author knows them.
+func (f *fence) relative(message string) string {
+	return strings.NewReplacer(mountPoint+string(filepath.Separator), "", mountPoint, ".").Replace(message)
+}

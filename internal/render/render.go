@@ -1,0 +1,148 @@
+// Package render turns a source's files into objects. It reads only those files:
+// it reaches no network, disk, cluster or environment, and runs no program.
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tplsync/tplsync/internal/manifest"
+	"github.com/tplsync/tplsync/internal/render/chart"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
+	"github.com/tplsync/tplsync/internal/render/walk"
+)
+
+const timeout = 2 * time.Minute
+
+var (
+	// ErrMissingPath is a path that the source does not have.
+	ErrMissingPath = errors.New("no such path in the source")
+	// ErrEmpty is a render with no objects, which as an order would prune everything.
+	ErrEmpty = errors.New("the source renders no objects")
+
+	errTimeout = fmt.Errorf("rendering takes more than %s", timeout)
+	errValues  = errors.New("values are set, but the path holds no chart")
+)
+
+// Input is what to render.
+type Input struct {
+	Files fs.FS
+	// Path is a directory, or one manifest. "" is the root.
+	Path string
+
+	// Name and Namespace are a chart's release. Objects that name no namespace
+	// are left so.
+	Name, Namespace string
+	// Values are JSON or YAML, and are refused for anything but a chart.
+	Values []byte
+	// Cluster is called for a chart only.
+	Cluster func(context.Context) (Cluster, error)
+}
+
+// Result is at least one object.
+type Result struct {
+	Objects []*unstructured.Unstructured
+	// Notes say what was left out. They are the same for the same input.
+	Notes []string
+}
+
+// Render renders a directory by what it holds: a Kustomization, else a chart,
+// else plain manifests at any depth.
+func Render(ctx context.Context, input Input) (Result, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+
+	dir := path.Clean(input.Path)
+	if !fs.ValidPath(dir) {
+		return Result{}, fmt.Errorf("%w: %q leads outside it", ErrMissingPath, input.Path)
+	}
+	info, err := fs.Stat(input.Files, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Result{}, fmt.Errorf("%w: %s", ErrMissingPath, dir)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+
+	var documents []manifest.Document
+	var result Result
+	switch isKustomization := kustomize.Has(input.Files, dir); {
+	case !isKustomization && chart.Has(input.Files, dir):
+		documents, result.Notes, err = renderChart(ctx, input, dir)
+	case !slices.Contains([]string{"", "{}", "null"}, strings.TrimSpace(string(input.Values))):
+		err = errValues
+	case isKustomization:
+		documents, err = renderKustomization(ctx, input.Files, dir)
+	case info.IsDir():
+		documents, err = readManifests(input.Files, dir)
+	default:
+		documents, err = manifest.ReadFS(input.Files, dir, false)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if len(documents) == 0 {
+		return Result{}, ErrEmpty
+	}
+	for _, document := range documents {
+		result.Objects = append(result.Objects, document.Object)
+	}
+	return result, nil
+}
+
+func renderChart(ctx context.Context, input Input, dir string) ([]manifest.Document, []string, error) {
+	cluster, err := input.Cluster(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("ask the cluster for its version and APIs: %w", err)
+	}
+	return chart.Render(ctx, input.Files, dir, chart.Release{
+		Name:        input.Name,
+		Namespace:   input.Namespace,
+		Values:      input.Values,
+		KubeVersion: cluster.Version,
+		APIs:        cluster.APIs,
+	})
+}
+
+func renderKustomization(ctx context.Context, files fs.FS, dir string) ([]manifest.Document, error) {
+	stream, err := kustomize.Build(ctx, files, dir)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse("the Kustomization's output", stream)
+}
+
+// readManifests skips hidden files and directories, where repositories keep the
+// YAML of their other tools.
+func readManifests(files fs.FS, dir string) ([]manifest.Document, error) {
+	var nested string
+	found, err := walk.Files(files, dir, func(name string, info fs.FileInfo) bool {
+		if strings.HasPrefix(path.Base(name), ".") || nested != "" {
+			return false
+		}
+		if below := path.Join(dir, name); info.IsDir() && (kustomize.Has(files, below) || chart.Has(files, below)) {
+			nested = below
+		}
+		// A broken link may have been meant as a directory of manifests.
+		return !info.Mode().IsRegular() || manifest.IsManifest(name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if nested != "" {
+		return nil, fmt.Errorf("%s is a Kustomization or a chart among plain manifests; make it the path, or add a Kustomization to %s", nested, dir)
+	}
+	manifests := make([]manifest.File, len(found))
+	for i, file := range found {
+		manifests[i] = manifest.File{Name: path.Join(dir, file.Name), Data: file.Data}
+	}
+	return manifest.ParseFiles(manifests)
+}
