@@ -43,16 +43,20 @@ func (c *collector) add(value any, node *yaml.Node) error {
 		}
 		return c.addItems(list, fieldNode(node, "items"), object)
 	}
+	return c.addObject(object, node.Line)
+}
+
+func (c *collector) addObject(object map[string]any, line int) error {
 	if err := checkIdentity(object); err != nil {
-		return c.fault(node.Line, "%v%s", err, fileHint(c.file))
+		return c.fault(line, "%v%s", err, c.hint(object))
 	}
 	if cause := c.spent.admit(object); cause != "" {
-		return c.fault(node.Line, "%s", cause)
+		return c.fault(line, "%s", cause)
 	}
 	c.documents = append(c.documents, Document{
 		Object: &unstructured.Unstructured{Object: object},
 		File:   c.file,
-		Line:   c.offset + node.Line,
+		Line:   c.offset + line,
 	})
 	return nil
 }
@@ -128,9 +132,11 @@ func checkIdentity(object map[string]any) error {
 	return nil
 }
 
-// fileHint explains the files that are often found among manifests.
-func fileHint(file string) string {
-	switch name := strings.ToLower(filepath.Base(file)); {
+// hint explains the usual reasons why something is no object.
+func (c *collector) hint(object map[string]any) string {
+	switch name := strings.ToLower(filepath.Base(c.file)); {
+	case object["items"] != nil:
+		return ` (it has items, but is a list only if its kind ends in "List")`
 	case strings.HasPrefix(name, "kustomization"):
 		return " (a Kustomization has to be built: use -k)"
 	case name == "chart.yaml", strings.HasPrefix(name, "values"):

@@ -13,9 +13,16 @@ import (
 
 const notFinite = "a number is infinite or undefined, which JSON cannot hold: quote it if it is text"
 
-// scalarValue returns what is left of a scalar after kubectl's trip through JSON.
 func scalarValue(node *yaml.Node) (any, error) {
 	value, err := resolve(node)
+	if err != nil {
+		return nil, err
+	}
+	return asJSON(value)
+}
+
+// asJSON returns what is left of a scalar after kubectl's trip through JSON.
+func asJSON(value any) (any, error) {
 	switch number := value.(type) {
 	case uint64:
 		return float64(number), nil
@@ -27,7 +34,7 @@ func scalarValue(node *yaml.Node) (any, error) {
 			return whole, nil
 		}
 	}
-	return value, err
+	return value, nil
 }
 
 // scalarKey spells a key as kubectl does, so that `on` becomes "true".

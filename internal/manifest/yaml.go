@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"sort"
@@ -58,16 +59,32 @@ func (s section) explainYAML(err error) error {
 	}
 
 	line, text := locate(s.text, err)
-	indent := text[:len(text)-len(bytes.TrimLeft(text, " \t"))]
+	content := bytes.TrimLeft(text, " \t")
 	switch {
-	case bytes.ContainsRune(indent, '\t'):
+	case bytes.ContainsRune(text[:len(text)-len(content)], '\t'):
 		cause = "the line is indented with a tab: use spaces"
-	case bytes.HasPrefix(text[len(indent):], []byte("{{")):
+	case bytes.HasPrefix(content, []byte("```")):
+		cause = "the line is a Markdown fence: remove it"
+	case bytes.HasPrefix(content, []byte("{{")):
 		cause += ": " + unrendered
 	case strings.Contains(cause, "<document start>"):
 		cause = `text follows the end of a document: check its indentation, or put "---" before it`
+	default:
+		cause += s.lookalikes()
 	}
 	return s.fault(line, "invalid YAML: %s", cause)
+}
+
+// lookalikes points out what people take for syntax and YAML takes for text, so
+// that the parser stumbles only lines later.
+func (s section) lookalikes() string {
+	if at := bytes.IndexRune(s.text, '\u00A0'); at >= 0 {
+		return fmt.Sprintf(" (line %d has a no-break space, which is not a space to YAML)", s.offset+lineAt(s.text, at))
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(s.text), []byte("//")) {
+		return fmt.Sprintf(` (line %d: "//" begins a comment in neither YAML nor JSON)`, s.offset+lineAt(s.text, bytes.IndexByte(s.text, '/')))
+	}
+	return ""
 }
 
 // locate finds the first line at which the text fails as the whole does. The
