@@ -59,6 +59,7 @@ rules:
   - create
   - delete
   - get
+  - patch
   - update
 - apiGroups:
   - coordination.k8s.io

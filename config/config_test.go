@@ -1,0 +1,93 @@
+package config_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	psa "k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
+
+	"github.com/tplsync/tplsync/config"
+	"github.com/tplsync/tplsync/internal/manifest"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
+)
+
+// built returns the Kustomization's objects of the given kinds.
+func built[T any](t *testing.T, kinds ...string) (objects []T) {
+	t.Helper()
+	stream, err := kustomize.Build(t.Context(), config.FS(), ".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documents, err := manifest.Parse("config", stream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, document := range documents {
+		if slices.Contains(kinds, document.Object.GetKind()) {
+			var object T
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(document.Object.Object, &object, true); err != nil {
+				t.Fatal(err)
+			}
+			objects = append(objects, object)
+		}
+	}
+	if len(objects) == 0 {
+		t.Fatalf("there is no %v", kinds)
+	}
+	return objects
+}
+
+func TestTheDeploymentIsRestricted(t *testing.T) {
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, deployment := range built[appsv1.Deployment](t, "Deployment") {
+		pod := deployment.Spec.Template
+		results := evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &pod.ObjectMeta, &pod.Spec)
+		if verdict := policy.AggregateCheckResults(results); !verdict.Allowed || len(results) == 0 {
+			t.Errorf("not restricted: %s", verdict.ForbiddenDetail())
+		}
+		if image := pod.Spec.Containers[0].Image; deployment.Namespace != config.Namespace || !strings.HasPrefix(image, config.Image+":") {
+			t.Errorf("the Deployment is in %s with the image %s, unlike the package's constants", deployment.Namespace, image)
+		}
+	}
+}
+
+// Each line here is explained in docs/install.md.
+func TestTheManagersRights(t *testing.T) {
+	var got []string
+	for _, role := range built[rbacv1.ClusterRole](t, "ClusterRole", "Role") {
+		for _, rule := range role.Rules {
+			if role.Name == "tplsync-manager" {
+				got = append(got, fmt.Sprint(role.Kind, " ", rule.Resources, rule.Verbs))
+			}
+		}
+	}
+	slices.Sort(got)
+	want := []string{
+		"ClusterRole [*] [list watch]",
+		"ClusterRole [events] [create patch]",
+		"ClusterRole [serviceaccounts] [impersonate]",
+		"ClusterRole [subjectaccessreviews] [create]",
+		"ClusterRole [subscriptions subscriptions/status] [patch]",
+		"ClusterRole [tokenreviews] [create]",
+		"Role [leases] [create get update]",
+		"Role [secrets] [create delete get patch update]",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	for _, binding := range built[rbacv1.ClusterRoleBinding](t, "ClusterRoleBinding", "RoleBinding") {
+		if binding.RoleRef.Name != "tplsync-manager" {
+			t.Errorf("%s binds %s", binding.Name, binding.RoleRef.Name)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package pipeline
+
+import (
+	"context"
+	"path"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/render"
+	"github.com/tplsync/tplsync/internal/render/chart"
+	"github.com/tplsync/tplsync/internal/source"
+)
+
+// readTimeout bounds a read from the API server.
+const readTimeout = time.Minute
+
+// remote is a git, oci or helm source.
+type remote struct {
+	spec   source.Spec
+	path   v1alpha1.Path
+	secret *v1alpha1.LocalReference
+}
+
+func remoteOf(sub *v1alpha1.Subscription) remote {
+	r := remote{spec: source.Spec{Namespace: sub.Namespace}}
+	switch from := sub.Spec.Source; {
+	case from.Git != nil:
+		ref := ptr.Deref(from.Git.Ref, v1alpha1.GitRef{})
+		r.spec.Git = &source.Git{URL: from.Git.URL, Branch: ref.Branch, Tag: ref.Tag, SemVer: ref.Semver, Commit: ref.Commit}
+		r.path, r.secret = from.Git.Path, from.Git.SecretRef
+	case from.OCI != nil:
+		ref := ptr.Deref(from.OCI.Ref, v1alpha1.OCIRef{})
+		r.spec.OCI = &source.OCI{URL: from.OCI.URL, Tag: ref.Tag, SemVer: ref.Semver, Digest: ref.Digest, PlainHTTP: from.OCI.PlainHTTP}
+		r.path, r.secret = from.OCI.Path, from.OCI.SecretRef
+	case from.Helm != nil:
+		r.spec.Helm = &source.Helm{Repository: from.Helm.Repository, Chart: from.Helm.Chart, Version: from.Helm.Version}
+		r.secret = from.Helm.SecretRef
+	}
+	return r
+}
+
+func (p *Pipeline) resolveRemote(ctx context.Context, sub *v1alpha1.Subscription) (Revision, error) {
+	from := remoteOf(sub)
+	if from.secret != nil {
+		var err error
+		if from.spec.Credentials, err = p.readSecret(ctx, sub, from.secret.Name); err != nil {
+			return Revision{}, readFault("secretRef", err)
+		}
+	}
+	revision, err := p.sources.Resolve(ctx, from.spec)
+	if err != nil {
+		return Revision{}, sourceFault(err)
+	}
+	load := func(ctx context.Context) (render.Result, error) { return p.loadRemote(ctx, sub, from, revision) }
+	return Revision{Name: revision.String(), load: load}, nil
+}
+
+// readSecret asks the server every time, so that a credential is used no longer
+// than it exists and the account may read it.
+func (p *Pipeline) readSecret(ctx context.Context, sub *v1alpha1.Subscription, name string) (map[string][]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	core, err := corev1client.NewForConfig(p.accounts.Config(sub))
+	if err != nil {
+		return nil, err
+	}
+	secret, err := core.Secrets(sub.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return secret.Data, nil
+}
+
+func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, from remote, revision source.Revision) (render.Result, error) {
+	done, err := p.turns.take(ctx, sub.Namespace)
+	if err != nil {
+		return render.Result{}, sourceFault(err)
+	}
+	defer done()
+
+	files, err := p.sources.Fetch(ctx, from.spec, revision)
+	if err != nil {
+		return render.Result{}, sourceFault(err)
+	}
+	input := render.Input{Files: files, Path: string(from.path)}
+	if sub.Spec.Values != nil {
+		input.Values = sub.Spec.Values.Raw
+	}
+
+	var result render.Result
+	if chart.Has(files, path.Clean(input.Path)) {
+		// A chart sees the Subscription's name, so no other has the same input.
+		input.Name, input.Namespace = sub.Name, TargetNamespace(sub)
+		input.Cluster = func(context.Context) (render.Cluster, error) { return p.discover(sub) }
+		result, err = render.Render(ctx, input)
+	} else {
+		result, err = p.renders.share(ctx, Digest(from.spec, revision, input.Path, input.Values), func(ctx context.Context) (render.Result, error) {
+			return render.Render(ctx, input)
+		})
+	}
+	if err != nil {
+		return render.Result{}, renderFault(err)
+	}
+	return result, nil
+}
+
+func (p *Pipeline) discover(sub *v1alpha1.Subscription) (render.Cluster, error) {
+	config := p.accounts.Config(sub)
+	config.Timeout = readTimeout
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return render.Cluster{}, readFault("discovery", err)
+	}
+	cluster, err := render.Discover(client)
+	if err != nil {
+		return render.Cluster{}, readFault("discovery", err)
+	}
+	return cluster, nil
+}

@@ -1,0 +1,39 @@
+// Package tenant says whose rights a Subscription acts with. Whatever the
+// service reads on a Subscription's behalf, it reads through Config.
+package tenant
+
+import (
+	"cmp"
+
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/rest"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+)
+
+// Accounts maps Subscriptions to the accounts that they act as.
+type Accounts struct {
+	// Manager is the manager's own access.
+	Manager *rest.Config
+	// Namespace is the manager's, and the only one whose Subscriptions may be privileged.
+	Namespace string
+}
+
+// Name returns the ServiceAccount in the Subscription's namespace, or "" for the
+// manager's own rights. Asking for those in the wrong namespace never gives them.
+func (a Accounts) Name(sub *v1alpha1.Subscription) string {
+	if sub.Spec.Privileged && sub.Namespace == a.Namespace {
+		return ""
+	}
+	return cmp.Or(sub.Spec.ServiceAccountName, "default")
+}
+
+// Config returns access as the Subscription's account. Clients made from it
+// share the manager's connections.
+func (a Accounts) Config(sub *v1alpha1.Subscription) *rest.Config {
+	config := rest.CopyConfig(a.Manager)
+	if name := a.Name(sub); name != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: serviceaccount.MakeUsername(sub.Namespace, name)}
+	}
+	return config
+}
