@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -71,13 +74,24 @@ func (p Patch) apply(objects []*unstructured.Unstructured) (patched []*unstructu
 	return patched, matched, nil
 }
 
-var (
-	lineNumber     = regexp.MustCompile(`line \d+`)
-	secondDocument = regexp.MustCompile(`(?ms)^[ \t]*[^#\s-].*^---\s.*^[ \t]*[^#\s]`)
-)
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+// hasSeveralDocuments finds what the conversion to JSON would silently drop.
+func hasSeveralDocuments(text string) bool {
+	decoder := yamlv3.NewDecoder(strings.NewReader(text))
+	for first := true; ; first = false {
+		var document yamlv3.Node
+		if err := decoder.Decode(&document); err != nil {
+			return !first && !errors.Is(err, io.EOF)
+		}
+		if !first && len(document.Content) > 0 && document.Content[0].ShortTag() != "!!null" {
+			return true
+		}
+	}
+}
 
 func parsePatch(text string) (edit, error) {
-	if secondDocument.MatchString(text) {
+	if hasSeveralDocuments(text) {
 		return nil, errors.New("holds several documents; make each a patch of its own")
 	}
 	data, err := yaml.YAMLToJSONStrict([]byte(text))
