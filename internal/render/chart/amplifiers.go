@@ -50,7 +50,7 @@ func length(value reflect.Value) float64 { return float64(value.Len()) }
 
 // size is measure for a cost: the charge that follows reports a failure.
 func (m *meter) size(value reflect.Value) float64 {
-	size, _ := m.measure(value.Interface(), 0)
+	size, _ := m.measure(value.Interface())
 	return size
 }
 

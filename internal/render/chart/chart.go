@@ -44,7 +44,7 @@ func Has(files fs.FS, dir string) bool {
 }
 
 // Render returns the objects of the chart in dir, its CRDs included and its hooks
-// turned into waves. The notes name the hooks that were dropped.
+// turned into waves. The notes say where that differs from `helm install`.
 func Render(ctx context.Context, files fs.FS, dir string, release Release) (documents []manifest.Document, notes []string, err error) {
 	r := &rendering{Release: release}
 	done := make(chan error, 1)
@@ -64,6 +64,9 @@ func Render(ctx context.Context, files fs.FS, dir string, release Release) (docu
 		return nil, nil, fmt.Errorf("rendered %w", err)
 	}
 	documents, notes = translateHooks(documents, r.crds, r.identity)
+	if r.lookedUp {
+		notes = append(notes, "the chart's lookup finds nothing, so a password or key that it generates changes with each revision; set it in the values")
+	}
 	return documents, notes, nil
 }
 
@@ -76,7 +79,8 @@ type rendering struct {
 	identity string
 	output   []manifest.File
 	// crds names the files of output that come from crds/.
-	crds []string
+	crds     []string
+	lookedUp bool
 }
 
 func (r *rendering) run(ctx context.Context, files fs.FS, dir string) (err error) {
@@ -99,9 +103,13 @@ func (r *rendering) run(ctx context.Context, files fs.FS, dir string) (err error
 	if err := instrumentChart(chart, map[*helmchart.Chart]bool{}); err != nil {
 		return err
 	}
-	// An engine that has no client answers lookup with nothing.
 	limits := newMeter(ctx.Err)
-	texts, err := engine.Engine{CustomTemplateFuncs: limits.functions()}.RenderWithContext(ctx, chart, top)
+	functions := limits.functions()
+	functions["lookup"] = func(_, _, _, _ string) map[string]any {
+		r.lookedUp = true
+		return map[string]any{}
+	}
+	texts, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, chart, top)
 	if limits.exceeded != nil {
 		return limits.exceeded
 	}

@@ -131,7 +131,7 @@ func (e *editor) list(list *parse.ListNode) (literal int) {
 			e.expression(node.Pipe)
 			if end := e.actionEnd(int(node.Pos)); len(node.Pipe.Decl) == 0 {
 				e.insert(end, " | "+printFunc)
-			} else {
+			} else if !onlyNames(node.Pipe) {
 				e.insert(end, " | "+assignFunc)
 			}
 		case *parse.TemplateNode:
@@ -149,6 +149,16 @@ func (e *editor) list(list *parse.ListNode) (literal int) {
 		}
 	}
 	return literal
+}
+
+// onlyNames reports whether a pipeline builds nothing, as in $root := ., whose
+// value would be slow to measure.
+func onlyNames(pipe *parse.PipeNode) bool {
+	if len(pipe.Cmds) != 1 || len(pipe.Cmds[0].Args) != 1 {
+		return false
+	}
+	kind := pipe.Cmds[0].Args[0].Type()
+	return kind == parse.NodeDot || kind == parse.NodeField || kind == parse.NodeVariable
 }
 
 // expression has the text that is given to tpl instrumented in its turn.

@@ -8,6 +8,7 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
 )
 
 const (
@@ -16,8 +17,8 @@ const (
 	budget = 256 << 20
 	// itemCost is the price of a step, and of an entry in a list or a map.
 	itemCost = 32
-	// maxFrames allows some hundreds of nested includes.
-	maxFrames = 8192
+	// maxFrames allows about 250 nested includes.
+	maxFrames = 4096
 	maxDepth  = 500
 )
 
@@ -67,7 +68,7 @@ func (m *meter) value(value reflect.Value, printed bool) (reflect.Value, error) 
 	if !value.IsValid() || !value.CanInterface() {
 		return value, nil
 	}
-	size, err := m.measure(value.Interface(), 0)
+	size, err := m.measure(value.Interface())
 	if err != nil || !printed && value.Kind() != reflect.String {
 		return value, err
 	}
@@ -75,41 +76,50 @@ func (m *meter) value(value reflect.Value, printed bool) (reflect.Value, error) 
 }
 
 // measure returns the size of a value as if it shared nothing, which is what
-// printing or copying it would take.
-func (m *meter) measure(value any, depth int) (float64, error) {
-	if depth > maxDepth {
-		return 0, m.fail(errCycle)
+// printing or copying it would take. It fails if that is more than is left.
+func (m *meter) measure(value any) (float64, error) {
+	var size float64
+	if err := m.add(&size, value, 0); err != nil {
+		return 0, m.fail(err)
 	}
-	size := float64(itemCost)
-	add := func(item any) bool {
-		more, err := m.measure(item, depth+1)
-		if size += more; size > budget {
-			err = m.fail(errBudget)
-		}
-		return err == nil
-	}
-	switch container := reflect.ValueOf(value); {
-	case container.Kind() == reflect.String:
-		size += float64(container.Len())
-	case container.Kind() == reflect.Map && container.CanConvert(dictType):
-		for key, item := range container.Convert(dictType).Interface().(map[string]any) {
-			if size += float64(len(key)); !add(item) {
-				break
-			}
-		}
-	case container.Kind() == reflect.Slice && container.Type().Elem().Kind() == reflect.Uint8:
-		size += float64(container.Len())
-	case container.Kind() == reflect.Slice:
-		for _, item := range container.Seq2() {
-			if !add(item.Interface()) {
-				break
-			}
-		}
-	}
-	return size, m.exceeded
+	return size, nil
 }
 
-var dictType = reflect.TypeFor[map[string]any]()
+func (m *meter) add(size *float64, value any, depth int) (err error) {
+	if *size += itemCost; *size > m.left {
+		return errBudget
+	}
+	if depth > maxDepth {
+		return errCycle
+	}
+	switch value := value.(type) {
+	case string:
+		*size += float64(len(value))
+	case []byte:
+		*size += float64(len(value))
+	case common.Values:
+		return m.add(size, map[string]any(value), depth)
+	case map[string]any:
+		for key, item := range value {
+			*size += float64(len(key))
+			if err := m.add(size, item, depth+1); err != nil {
+				return err
+			}
+		}
+	default:
+		switch container := reflect.ValueOf(value); container.Kind() {
+		case reflect.Slice:
+			for i := 0; i < container.Len() && err == nil; i++ {
+				err = m.add(size, container.Index(i).Interface(), depth+1)
+			}
+		case reflect.Map:
+			for entries := container.MapRange(); entries.Next() && err == nil; {
+				err = m.add(size, entries.Value().Interface(), depth+1)
+			}
+		}
+	}
+	return err
+}
 
 func (m *meter) tpl(text string) (string, error) {
 	// If it fails, each tpl around this one will quote its text again.
@@ -140,7 +150,7 @@ func (m *meter) functions() template.FuncMap {
 	for _, name := range []string{"set", "merge", "mustMerge", "mergeOverwrite", "mustMergeOverwrite"} {
 		// Only these can make a value contain itself, and printing one overflows the stack.
 		functions[name] = around(originals[name], nil, func(args []reflect.Value) error {
-			_, err := m.measure(args[0].Interface(), 0)
+			_, err := m.measure(args[0].Interface())
 			return err
 		})
 	}

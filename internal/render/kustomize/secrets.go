@@ -53,6 +53,8 @@ func (s *secretValues) addStream(text string) {
 		var root yaml.Node
 		if yaml.Unmarshal([]byte(document), &root) == nil {
 			s.addNode(&root, false)
+		} else {
+			*s = append(*s, document)
 		}
 	}
 }

@@ -26,7 +26,8 @@ var quotations = regexp.MustCompile(strings.Join([]string{
 	`((?:invalid|unsupported) map key).*`,
 	`(map\[string\]interface ?\{\})\{.*`,
 	`(map)\[[^\]]*:.*`,
-	`(cannot parse template |tpl function execution for )"(?:[^"\\]|\\.)*"`,
+	`(cannot parse template |tpl function execution for |\[patch: )"(?:[^"\\]|\\.)*"`,
+	"(?s:(with config: )`.*\n`)",
 	`(?s:(node contents:|Too many possible referral targets).*)`,
 }, "|"))
 
@@ -43,7 +44,7 @@ func Message(message string, secrets []string) string {
 	}
 	// Longest first, or a secret inside another would leave the rest of that one.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	message = quotations.ReplaceAllString(message, "$1$2$3$4$5$6$7"+mask)
+	message = quotations.ReplaceAllString(message, "$1$2$3$4$5$6$7$8"+mask)
 	for _, form := range forms {
 		if len(form) >= minSecret && strings.Trim(form, "=") != "" {
 			message = strings.ReplaceAll(message, form, mask)
