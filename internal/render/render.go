@@ -30,10 +30,14 @@ var (
 
 	errTimeout = fmt.Errorf("rendering takes more than %s", timeout)
 	errValues  = errors.New("values are set, but the path holds no chart")
+	errPanic   = errors.New("the source cannot be rendered: a parser failed on it")
 )
 
 // Input is what to render.
 type Input struct {
+	// Tenant is whose render this is. One that overruns delays only its tenant's next.
+	Tenant string
+
 	Files fs.FS
 	// Path is a directory, or one manifest. "" is the root.
 	Path string
@@ -59,7 +63,10 @@ type Result struct {
 func Render(ctx context.Context, input Input) (Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
+	return overruns.run(ctx, input.Tenant, func() (Result, error) { return render(ctx, input) })
+}
 
+func render(ctx context.Context, input Input) (Result, error) {
 	dir := path.Clean(input.Path)
 	if !fs.ValidPath(dir) {
 		return Result{}, fmt.Errorf("%w: %q leads outside it", ErrMissingPath, input.Path)

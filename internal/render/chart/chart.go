@@ -45,15 +45,10 @@ func Has(files fs.FS, dir string) bool {
 
 // Render returns the objects of the chart in dir, its CRDs included and its hooks
 // turned into waves. The notes say where that differs from `helm install`.
+// The end of ctx stops templates, but not loading or validation.
 func Render(ctx context.Context, files fs.FS, dir string, release Release) (documents []manifest.Document, notes []string, err error) {
-	r := &rendering{Release: release}
-	done := make(chan error, 1)
-	// Templates stop by themselves when ctx ends. Loading and validating do not.
-	go func() { done <- r.run(ctx, files, dir) }()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-	}
+	r := &rendering{Release: release, dropped: droppedHooks{}}
+	err = r.run(ctx, files, dir)
 	if ctx.Err() != nil {
 		return nil, nil, context.Cause(ctx)
 	}
@@ -63,7 +58,8 @@ func Render(ctx context.Context, files fs.FS, dir string, release Release) (docu
 	if documents, err = manifest.ParseFiles(r.output); err != nil {
 		return nil, nil, fmt.Errorf("rendered %w", err)
 	}
-	documents, notes = translateHooks(documents, r.crds, r.identity)
+	translateHooks(documents, r.crds, r.identity)
+	notes = r.dropped.notes()
 	if r.lookedUp {
 		notes = append(notes, "the chart's lookup finds nothing, so a password or key that it generates changes with each revision; set it in the values")
 	}
@@ -80,6 +76,7 @@ type rendering struct {
 	output   []manifest.File
 	// crds names the files of output that come from crds/.
 	crds     []string
+	dropped  droppedHooks
 	lookedUp bool
 }
 
@@ -160,8 +157,11 @@ func (r *rendering) collect(chart *helmchart.Chart, texts map[string]string) {
 		r.output = append(r.output, manifest.File{Name: crd.Filename, Data: crd.File.Data})
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		if text := strings.TrimLeftFunc(texts[name], unicode.IsSpace); text != "" && !strings.HasSuffix(name, "NOTES.txt") {
-			r.output = append(r.output, manifest.File{Name: name, Data: []byte(separator.ReplaceAllString(text, "---\n"))})
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
 		}
+		documents := separator.Split(strings.TrimLeftFunc(texts[name], unicode.IsSpace), -1)
+		documents = slices.DeleteFunc(documents, func(document string) bool { return r.dropped.drop(name, document) })
+		r.output = append(r.output, manifest.File{Name: name, Data: []byte(strings.Join(documents, "---\n"))})
 	}
 }

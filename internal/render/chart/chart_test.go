@@ -187,8 +187,8 @@ func TestHooksBecomeWaves(t *testing.T) {
 			object("batch/v1 Job", "migrate", "helm.sh/hook: 'pre-install,pre-upgrade'") +
 			object("batch/v1 Job", "seed", "helm.sh/hook: post-install, helm.sh/hook-weight: '10'") +
 			object("v1 Pod", "notify", "helm.sh/hook: 'post-upgrade,post-rollback', helm.sh/hook-weight: 9") +
-			object("batch/v1 Job", "cleanup", "helm.sh/hook: pre-delete"),
-		"templates/test.yaml": object("v1 Pod", "test-{{ randAlpha 5 }}", "helm.sh/hook: test") + object("v1 Pod", "test", "helm.sh/hook: test"),
+			object("batch/v1 Job", "migrate", "helm.sh/hook: pre-delete"),
+		"templates/test.yaml": object("v1 Pod", "test-{{ randAlpha 5 }}", "helm.sh/hook: test") + object("v1 Pod", "null", "helm.sh/hook: test"),
 	}
 	// directives returns each object's annotations for the synchronizer, and the one identity of its hooks.
 	directives := func(chart files, values string) (got files, identity string) {

@@ -13,6 +13,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
 
 	"github.com/tplsync/tplsync/internal/manifest"
 	"github.com/tplsync/tplsync/pkg/extension"
@@ -51,32 +52,26 @@ func (h hook) on(events ...string) bool {
 }
 
 // translateHooks puts install and upgrade hooks into waves around the rest, one
-// for each phase and weight, and drops the other hooks.
-func translateHooks(documents []manifest.Document, crdFiles []string, identity string) (kept []manifest.Document, notes []string) {
+// for each phase and weight.
+func translateHooks(documents []manifest.Document, crdFiles []string, identity string) {
 	var before, after []hook
 	var crds []*unstructured.Unstructured
 	var first, last int
-	dropped := map[string][]string{}
 	for _, document := range documents {
 		switch h := parseHook(document.Object); {
 		case slices.Contains(crdFiles, document.File):
 			crds = append(crds, h.object)
-		case len(h.events) == 0:
-			wave, _ := strconv.Atoi(annotation(h.object, extension.AnnotationWave))
-			first, last = min(first, wave), max(last, wave)
 		case h.on("pre-install", "pre-upgrade"):
 			before = append(before, h)
 		case h.on("post-install", "post-upgrade"):
 			after = append(after, h)
 		default:
-			events := strings.Join(h.events, ",")
-			dropped[events] = append(dropped[events], document.File)
-			continue
+			wave, _ := strconv.Atoi(annotation(h.object, extension.AnnotationWave))
+			first, last = min(first, wave), max(last, wave)
 		}
 		if strings.EqualFold(strings.TrimSpace(annotation(document.Object, annotationPolicy)), "keep") {
 			annotate(document.Object, extension.AnnotationDeletionPolicy, "Release")
 		}
-		kept = append(kept, document)
 	}
 	if first -= len(weights(before)); first < 0 {
 		for _, crd := range crds {
@@ -85,7 +80,6 @@ func translateHooks(documents []manifest.Document, crdFiles []string, identity s
 	}
 	schedule(before, first, identity)
 	schedule(after, last+1, identity)
-	return kept, describeDropped(dropped)
 }
 
 func weights(hooks []hook) []int {
@@ -115,8 +109,27 @@ func schedule(hooks []hook, start int, identity string) {
 	}
 }
 
-// describeDropped names files and not objects, since tests often have random names.
-func describeDropped(dropped map[string][]string) []string {
+// droppedHooks maps a list of events to the files that had hooks for it. Files
+// and not objects, since tests often have random names.
+type droppedHooks map[string][]string
+
+// drop reports whether a document is a hook for neither install nor upgrade. It
+// goes before the strict reader, as such a hook may have no name, or another's.
+func (dropped droppedHooks) drop(file, document string) bool {
+	var object unstructured.Unstructured
+	if !strings.Contains(document, annotationHook) || yaml.Unmarshal([]byte(document), &object.Object) != nil {
+		return false
+	}
+	h := parseHook(&object)
+	if len(h.events) == 0 || h.on("pre-install", "pre-upgrade", "post-install", "post-upgrade") {
+		return false
+	}
+	events := strings.Join(h.events, ",")
+	dropped[events] = append(dropped[events], file)
+	return true
+}
+
+func (dropped droppedHooks) notes() []string {
 	const shown = 3
 	var notes []string
 	for _, events := range slices.Sorted(maps.Keys(dropped)) {

@@ -13,19 +13,19 @@ import (
 	"pgregory.net/rapid"
 )
 
-func execute(text string, functions template.FuncMap) (string, error) {
+func execute(ctx context.Context, text string, functions template.FuncMap) (string, error) {
 	chart := &helmchart.Chart{Metadata: &helmchart.Metadata{Name: "app"}, Templates: []*common.File{{Name: "a", Data: []byte(text)}}}
 	values := common.Values{"list": []any{1, nil, "x"}, "nested": "{{ range .Values.list -}} <{{ . }}> {{- end }}"}
-	texts, err := engine.Engine{CustomTemplateFuncs: functions}.Render(chart, common.Values{"Values": values, "Capabilities": common.DefaultCapabilities})
+	texts, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, chart, common.Values{"Values": values, "Capabilities": common.DefaultCapabilities})
 	return texts["app/a"], err
 }
 
-func executeMetered(text string, m *meter) (string, error) {
+func executeMetered(ctx context.Context, text string, m *meter) (string, error) {
 	instrumented, err := instrument("app/a", text)
 	if err != nil {
 		return "", err
 	}
-	return execute(instrumented, m.functions())
+	return execute(ctx, instrumented, m.functions())
 }
 
 func TestAnInstrumentedTemplatePrintsTheSame(t *testing.T) {
@@ -54,16 +54,19 @@ func TestAnInstrumentedTemplatePrintsTheSame(t *testing.T) {
 		}
 		return text.String()
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		text := body(t, 2) + action(t, `define "named"`) + " " + action(t, ".") + action(t, "end") + `{{define "empty"}} {{end}}{{define "named"}}{{end}}`
-		want, err := execute(text, nil)
+	templates := rapid.Custom(func(t *rapid.T) string {
+		return body(t, 2) + action(t, `define "named"`) + " " + action(t, ".") + action(t, "end") + `{{define "empty"}} {{end}}{{define "named"}}{{end}}`
+	})
+	for seed := range 300 {
+		text := templates.Example(seed)
+		want, err := execute(t.Context(), text, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := executeMetered(text, newMeter(t.Context().Err)); got != want || err != nil {
+		if got, err := executeMetered(t.Context(), text, newMeter(t.Context().Err)); got != want || err != nil {
 			t.Fatalf("%s\ngot %q, %v\nwant %q", text, got, err, want)
 		}
-	})
+	}
 }
 
 func TestTemplatesThatRunAwayAreStopped(t *testing.T) {
@@ -92,7 +95,7 @@ func TestTemplatesThatRunAwayAreStopped(t *testing.T) {
 	} {
 		m := newMeter(t.Context().Err)
 		m.left = 1 << 19
-		if _, err := executeMetered(text, m); err == nil || !errors.Is(m.exceeded, want) {
+		if _, err := executeMetered(t.Context(), text, m); err == nil || !errors.Is(m.exceeded, want) {
 			t.Errorf("%s: got %v, want %v", text, m.exceeded, want)
 		}
 	}
@@ -108,7 +111,7 @@ func TestTemplatesStopWithTheirContext(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := executeMetered(`{{ range 1000000000000 }}{{ end }}`, m); err == nil || steps != 101 {
+	if _, err := executeMetered(t.Context(), `{{ range 1000000000000 }}{{ end }}`, m); err == nil || steps != 101 {
 		t.Errorf("got %v after %d steps", err, steps)
 	}
 }

@@ -3,6 +3,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -19,9 +21,9 @@ import (
 	"github.com/tplsync/tplsync/internal/render/redact"
 )
 
-// turn admits one build at a time, because Kustomize keeps its OpenAPI schema
-// in a global variable that a Kustomization can replace.
-var turn = make(chan struct{}, 1)
+// schemaLock guards the OpenAPI schema that Kustomize keeps in a global variable.
+// Builds that only read it run side by side.
+var schemaLock sync.RWMutex
 
 // Has reports whether dir holds a Kustomization.
 func Has(files fs.FS, dir string) bool {
@@ -32,13 +34,17 @@ func Has(files fs.FS, dir string) bool {
 }
 
 // Build renders the Kustomization in dir as a YAML stream. Its bases may lie
-// anywhere in files.
+// anywhere in files. Kustomize cannot be interrupted, so the end of ctx is noticed
+// only at the next read.
 func Build(ctx context.Context, files fs.FS, dir string) ([]byte, error) {
+	schemaLock.RLock()
+	defer schemaLock.RUnlock()
+	openapi.Schema() // Left to load lazily, it is written while other builds read it.
 	return build(ctx, newFence(ctx, mounted{files: files}), filepath.Join(mountPoint, dir))
 }
 
 // BuildDir is Build for a directory on the local disk, where its bases may lie
-// anywhere.
+// anywhere. It runs alone, and so allows the field openapi.
 func BuildDir(ctx context.Context, dir string) ([]byte, error) {
 	return buildDir(ctx, newFence(ctx, filesys.MakeFsOnDisk()), dir)
 }
@@ -48,9 +54,6 @@ func BuildDir(ctx context.Context, dir string) ([]byte, error) {
 func Inputs(ctx context.Context, dir string) []string {
 	files := newFence(ctx, filesys.MakeFsOnDisk())
 	_, _ = buildDir(ctx, files, dir) // A broken build's inputs are what its fix will touch.
-	if ctx.Err() != nil {
-		return nil
-	}
 	return files.visited()
 }
 
@@ -62,50 +65,28 @@ func buildDir(ctx context.Context, files *fence, dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	schemaLock.Lock()
+	defer schemaLock.Unlock()
+	defer openapi.ResetOpenAPI()
+	files.alone = true
 	return build(ctx, files, dir)
 }
 
-// build returns when ctx ends. Kustomize cannot be interrupted, so it goes on
-// until its next read.
 func build(ctx context.Context, files *fence, dir string) ([]byte, error) {
-	select {
-	case turn <- struct{}{}:
-	case <-ctx.Done():
+	stream, err := run(files, dir)
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	var (
-		stream []byte
-		err    error
-		done   = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		defer func() { <-turn }()
-		stream, err = run(files, dir)
-		// Kustomize hides why a Kustomization could not be read, and tries it as something else.
-		if files.refusal != nil {
-			stream, err = nil, files.refusal
-		}
-		if err != nil {
-			err = errors.New(redact.Message(files.relative(err.Error()), files.secrets()))
-		}
-	}()
-	select {
-	case <-done:
-		if ctx.Err() == nil {
-			return stream, err
-		}
-	case <-ctx.Done():
+	// Kustomize hides why a file could not be read, and tries it as something else.
+	if err = cmp.Or(files.refusal, err); err != nil {
+		return nil, errors.New(redact.Message(files.relative(err.Error()), files.secrets()))
 	}
-	return nil, context.Cause(ctx)
+	return stream, nil
 }
 
 func run(files *fence, dir string) (stream []byte, err error) {
-	defer trapFatal()()
+	trapFatal()
 	defer func() {
-		if files.ownSchema {
-			openapi.ResetOpenAPI()
-		}
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the Kustomization cannot be built: %v", cause)
 		}

@@ -92,7 +92,6 @@ func (f *fence) checkKustomization(dir string, data []byte) error {
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
 		return errHelm
 	}
-	f.ownSchema = f.ownSchema || len(k.OpenAPI) > 0
 
 	plugins := slices.Concat(k.Generators, k.Transformers, k.Validators)
 	loads := references{
@@ -111,6 +110,9 @@ func (f *fence) checkKustomization(dir string, data []byte) error {
 	}
 	if err := loads.check(); err != nil {
 		return err
+	}
+	if len(k.OpenAPI) > 0 && !f.alone {
+		return errors.New("openapi is not allowed here, since Kustomize would apply it to everyone's builds")
 	}
 	for _, plugin := range plugins {
 		if configs, notInline := parseConfigs([]byte(plugin)); notInline == nil {

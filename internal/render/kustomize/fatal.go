@@ -7,13 +7,14 @@ import (
 	"strings"
 )
 
-// trapFatal turns Kustomize's calls of log.Fatal into panics until restore is
-// called. Some input reaches them (an ambiguous reference from an object with a
-// repeated key, for one), and would end the process for every tenant.
-func trapFatal() (restore func()) {
-	previous := log.Writer()
-	log.SetOutput(fatalTrap{previous})
-	return func() { log.SetOutput(previous) }
+// trapFatal turns Kustomize's calls of log.Fatal, and nobody else's, into panics.
+// Some input reaches them (an ambiguous reference from an object that holds a NaN,
+// for one), and would end the process for every tenant.
+func trapFatal() {
+	output := log.Writer()
+	if _, trapped := output.(fatalTrap); !trapped {
+		log.SetOutput(fatalTrap{output})
+	}
 }
 
 type fatalTrap struct{ io.Writer }

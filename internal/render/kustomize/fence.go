@@ -27,6 +27,8 @@ type fence struct {
 
 	ended   func() error
 	storage storage
+	// alone is set if no other build can run beside this one.
+	alone bool
 
 	reads, bytes int
 	// read holds each path that was asked for, and its content if it was read.
@@ -36,7 +38,6 @@ type fence struct {
 	kustomizations map[string][]string
 	// secretFiles are the inputs of Secret generators, and literals their values.
 	secretFiles, literals []string
-	ownSchema             bool
 	refusal               error
 }
 

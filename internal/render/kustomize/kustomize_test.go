@@ -263,7 +263,10 @@ func TestOneBuildsSchemaIsNotTheNexts(t *testing.T) {
 	}
 	for _, schema := range []string{"openapi: {path: schema.json}", ""} {
 		source["kustomization.yaml"] = "resources: [w.yaml]\npatches: [{path: patch.yaml}]\n" + schema
-		got, err := Build(t.Context(), source.fs(), ".")
+		if schema != "" {
+			wantError(t, source, "openapi is not allowed")
+		}
+		got, err := BuildDir(t.Context(), source.onDisk(t))
 		if merged := strings.Contains(string(got), "old"); err != nil || merged != (schema != "") {
 			t.Errorf("with %q: %v\n%s", schema, err, got)
 		}
