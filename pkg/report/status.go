@@ -36,7 +36,7 @@ type Status struct {
 // Applied reports whether every source has run and no object is waiting,
 // terminating or failed.
 func (s Status) Applied() bool {
-	return s.Result.Applied() && !slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Err != nil })
+	return s.Result.Applied() && !slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Queued || s.Err != nil })
 }
 
 // Source is the state of one of a host's sources.
@@ -44,6 +44,9 @@ type Source struct {
 	Name string
 	// Revision is that of the source's last order.
 	Revision string
+	// Queued is set while an order or a purge has not had its first run, so
+	// that the rest of the status is of the one before.
+	Queued bool
 	// Purging is set while a purge is unfinished.
 	Purging   bool
 	Suspended bool

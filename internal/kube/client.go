@@ -1,0 +1,252 @@
+// Package kube makes the engine's requests, one for each call, and says what
+// their errors mean. It decides nothing.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+	"k8s.io/klog/v2"
+)
+
+// requestTimeout is a little longer than the API server's own.
+const requestTimeout = 65 * time.Second
+
+// Gate admits requests. It is how a run takes its share of the pool.
+type Gate interface {
+	Enter(ctx context.Context) (leave func(), err error)
+}
+
+// Client is a connection to a cluster. Its copies share the connection.
+type Client struct {
+	// Config and HTTP are for making client-go's clients on the same connection.
+	Config *rest.Config
+	HTTP   *http.Client
+
+	rest  *rest.RESTClient
+	clock *clock
+	user  string
+	gate  Gate
+}
+
+// New connects lazily. Unless config sets a rate, the client has none: the
+// server's own fairness is relied on, and its Retry-After is honoured.
+func New(config *rest.Config) (Client, error) {
+	config = rest.CopyConfig(config)
+	if config.QPS == 0 && config.RateLimiter == nil {
+		config.QPS = -1
+	}
+	if config.UserAgent == "" {
+		config.UserAgent = "tplsync"
+	}
+	// Warnings go into results. A time-out would end watches too.
+	config.WarningHandler, config.WarningHandlerWithContext, config.Timeout = nil, rest.NoWarnings{}, 0
+	c := Client{Config: config, clock: &clock{}}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &roundTripper{next, c.clock} })
+
+	var err error
+	if c.HTTP, err = rest.HTTPClientFor(config); err != nil {
+		return c, err
+	}
+	asJSON := dynamic.ConfigFor(config)
+	asJSON.GroupVersion = &schema.GroupVersion{}
+	c.rest, err = rest.RESTClientForConfigAndClient(asJSON, c.HTTP)
+	return c, err
+}
+
+// As returns a client that impersonates a user, or nobody.
+func (c Client) As(user string) Client {
+	c.user = user
+	return c
+}
+
+// Through returns a client whose requests wait at a gate, or at none.
+func (c Client) Through(gate Gate) Client {
+	c.gate = gate
+	return c
+}
+
+// Now returns the time on the server's clock, to within two seconds.
+func (c Client) Now() time.Time { return c.clock.now() }
+
+// Target is an object, or without a name a collection.
+type Target struct {
+	Resource        schema.GroupVersionResource
+	Namespace, Name string
+}
+
+func (t Target) path() string {
+	prefix := path.Join("/apis", t.Resource.Group)
+	if t.Resource.Group == "" {
+		prefix = "/api"
+	}
+	if t.Namespace == "" {
+		return path.Join(prefix, t.Resource.Version, t.Resource.Resource, t.Name)
+	}
+	return path.Join(prefix, t.Resource.Version, "namespaces", t.Namespace, t.Resource.Resource, t.Name)
+}
+
+// Request is one request. Only Verb and Target are required.
+type Request struct {
+	Verb   string
+	Target Target
+	// Body is sent as JSON.
+	Body  any
+	Patch types.PatchType
+	// Manager is the field manager of a write.
+	Manager string
+	DryRun  bool
+	// MetadataOnly asks for an answer that has nothing else.
+	MetadataOnly bool
+	query        map[string]string
+}
+
+// Do sends a request and decodes the answer into answer, unless that is nil. It
+// returns the server's warnings.
+func (c Client) Do(ctx context.Context, request Request, answer any) (warnings []string, err error) {
+	prepared, err := c.prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.send(ctx, prepared)
+	if err != nil {
+		return nil, err
+	}
+	klog.FromContext(ctx).V(6).Info("Request", "verb", request.Verb, "path", request.Target.path(), "ok", result.Error() == nil)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	for _, warning := range result.Warnings() {
+		warnings = append(warnings, warning.Text)
+	}
+	if answer != nil {
+		body, _ := result.Raw() // Its error is the one above.
+		if decode(body, answer) != nil {
+			// The decoder's message would quote the answer, which may be a Secret.
+			return nil, fmt.Errorf("the answer to %s %s is not the JSON that was asked for", request.Verb, request.Target.path())
+		}
+	}
+	return warnings, nil
+}
+
+func (c Client) prepare(request Request) (*rest.Request, error) {
+	r := c.rest.Verb(request.Verb).AbsPath(request.Target.path()).SetHeader("Accept", "application/json")
+	if request.MetadataOnly {
+		as := "PartialObjectMetadata"
+		if request.Verb == http.MethodGet && request.Target.Name == "" {
+			as += "List"
+		}
+		r.SetHeader("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
+	}
+	if c.user != "" {
+		r.SetHeader(transport.ImpersonateUserHeader, c.user)
+	}
+	for name, value := range request.query {
+		if value != "" {
+			r.Param(name, value)
+		}
+	}
+	if request.Manager != "" {
+		r.Param("fieldManager", request.Manager)
+	}
+	if request.DryRun {
+		r.Param("dryRun", metav1.DryRunAll)
+	}
+	if request.Patch == types.ApplyPatchType {
+		r.Param("force", "true")
+	}
+	if request.Body != nil {
+		body, err := encode(request.Body)
+		if err != nil {
+			return nil, err
+		}
+		r.Body(body).SetHeader("Content-Type", "application/json")
+		if request.Patch != "" {
+			r.SetHeader("Content-Type", string(request.Patch))
+		}
+	}
+	return r, nil
+}
+
+func (c Client) send(ctx context.Context, request *rest.Request) (rest.Result, error) {
+	if c.gate != nil {
+		leave, err := c.gate.Enter(ctx)
+		if err != nil {
+			return rest.Result{}, err
+		}
+		defer leave()
+	}
+	ctx, cancel := context.WithTimeout(Quiet(ctx), requestTimeout)
+	defer cancel()
+	return request.Do(ctx), nil
+}
+
+// Quiet returns a context in which client-go logs nothing. At a high verbosity
+// it would log bodies, and Secrets with them.
+func Quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, logr.Discard()) }
+
+// Object sends a request whose answer is an object.
+func (c Client) Object(ctx context.Context, request Request) (*unstructured.Unstructured, []string, error) {
+	object := &unstructured.Unstructured{}
+	warnings, err := c.Do(ctx, request, &object.Object)
+	if err != nil {
+		return nil, nil, err
+	}
+	return object, warnings, nil
+}
+
+// Get reads an object. It returns nil if the server says that it does not exist.
+func (c Client) Get(ctx context.Context, target Target) (*unstructured.Unstructured, error) {
+	object, _, err := c.Object(ctx, Request{Verb: http.MethodGet, Target: target})
+	if IsGone(err, target) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// ListOptions narrows a list.
+type ListOptions struct {
+	Selector     string
+	MetadataOnly bool
+}
+
+// List visits each object of a collection, page by page, until visit returns false.
+func (c Client) List(ctx context.Context, target Target, options ListOptions, visit func(*unstructured.Unstructured) bool) error {
+	request := Request{
+		Verb: http.MethodGet, Target: target, MetadataOnly: options.MetadataOnly,
+		query: map[string]string{"labelSelector": options.Selector, "limit": "500"},
+	}
+	for {
+		var page map[string]any
+		if _, err := c.Do(ctx, request, &page); err != nil {
+			return err
+		}
+		list := unstructured.Unstructured{Object: page}
+		items, _ := page["items"].([]any)
+		for _, item := range items {
+			fields, _ := item.(map[string]any)
+			object := &unstructured.Unstructured{Object: fields}
+			if kind := list.GetKind(); object.GetKind() == "" && len(kind) > len("List") {
+				object.SetAPIVersion(list.GetAPIVersion())
+				object.SetKind(kind[:len(kind)-len("List")])
+			}
+			if !visit(object) {
+				return nil
+			}
+		}
+		if request.query["continue"] = list.GetContinue(); list.GetContinue() == "" {
+			return nil
+		}
+	}
+}

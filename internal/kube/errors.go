@@ -1,0 +1,167 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// statusOf returns the server's answer, or nothing if there was none.
+func statusOf(err error) (status metav1.Status) {
+	var answer apierrors.APIStatus
+	if errors.As(err, &answer) {
+		status = answer.Status()
+	}
+	if status.Details == nil {
+		status.Details = &metav1.StatusDetails{}
+	}
+	return status
+}
+
+// Answered reports whether the error is the server's answer, and not a failure to reach it.
+func Answered(err error) bool { return statusOf(err).Code != 0 }
+
+// IsGone reports whether the server said that this very object does not exist.
+// A 404 for a version that is no longer served names no object.
+func IsGone(err error, target Target) bool {
+	details := statusOf(err).Details
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		details.Name == target.Name && details.Kind == target.Resource.Resource
+}
+
+// IsUnserved reports whether the server does not know the request's resource.
+func IsUnserved(err error) bool {
+	return apierrors.IsNotFound(err) && (apierrors.IsUnexpectedServerError(err) || statusOf(err).Details.Name == "")
+}
+
+// IsNamespaceMissing reports whether a write failed for want of its namespace.
+func IsNamespaceMissing(err error, namespace string) bool {
+	return namespace != "" && IsGone(err, Target{Resource: Namespaces, Name: namespace})
+}
+
+// IsGuardFailure reports whether a write failed because its object is not the
+// one, or not in the state, that the write was decided on.
+func IsGuardFailure(err error) bool {
+	return apierrors.IsConflict(err) || slices.ContainsFunc(Causes(err), func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
+}
+
+// Causes returns the fields for which the server found an object invalid.
+func Causes(err error) []metav1.StatusCause {
+	if !apierrors.IsInvalid(err) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(statusOf(err).Details.Causes), func(c metav1.StatusCause) bool { return c.Field == "" })
+}
+
+// The server gives these faults no reason of their own, so only their text tells.
+const (
+	untypedPatch   = "failed to create typed patch object"
+	undeclared     = "field not declared in schema"
+	missingAccount = "error looking up service account"
+)
+
+// IsSchemaFault reports whether an apply failed because an object, or the
+// managedFields of the live one, do not fit the kind's schema.
+func IsSchemaFault(err error) bool {
+	status := statusOf(err)
+	return status.Code == http.StatusInternalServerError &&
+		(strings.Contains(status.Message, untypedPatch) || strings.Contains(status.Message, undeclared))
+}
+
+// IsStaleOwnership reports whether a schema fault is that of the live object's managedFields.
+func IsStaleOwnership(err error) bool {
+	return IsSchemaFault(err) && !strings.Contains(statusOf(err).Message, untypedPatch)
+}
+
+// IsPrerequisiteMissing reports whether a write needs another object to exist first.
+func IsPrerequisiteMissing(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && strings.Contains(statusOf(err).Message, missingAccount)
+}
+
+// Classify says what an error means, and whether it may pass by itself.
+func Classify(err error) (reason report.Reason, passing bool) {
+	switch code := statusOf(err).Code; {
+	case IsSchemaFault(err):
+		return report.ReasonInvalid, false
+	case code == http.StatusForbidden:
+		return report.ReasonForbidden, IsPrerequisiteMissing(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	case slices.Contains([]int32{400, 405, 406, 413, 415, 422}, code):
+		return report.ReasonInvalid, false
+	default:
+		return report.ReasonUnavailable, true
+	}
+}
+
+const (
+	maxCause   = 160
+	maxMessage = 600
+)
+
+var (
+	// A Secret's fault is told by what is known to hold no value.
+	accessDenied = regexp.MustCompile(`^.* is forbidden: (User ".*" cannot \w+ resource .*|unable to create new content in namespace .*|exceeded quota: .*)$`)
+	admission    = regexp.MustCompile(`admission webhook "[^"]*" denied the request|failed calling webhook "[^"]*"|ValidatingAdmissionPolicy '[^']*' with binding '[^']*' denied request`)
+	schemaPath   = regexp.MustCompile(`\): (\.[\w./-]+): `)
+	patchPrefix  = regexp.MustCompile(`^` + untypedPatch + ` \([^)]*\): (errors:\s*)?`)
+)
+
+// Describe puts an error into one short line. For a Secret it leaves out all
+// free text, since the server and its webhooks quote values.
+func Describe(err error, secret bool) string {
+	status := statusOf(err)
+	if causes := Causes(err); len(causes) > 0 {
+		parts := make([]string, len(causes))
+		for i, cause := range causes {
+			parts[i] = cause.Field + ": " + describeCause(cause, secret)
+		}
+		return Line(strings.Join(slices.Compact(parts), "; "))
+	}
+	switch {
+	case !Answered(err):
+		return Line(err.Error())
+	case !secret || accessDenied.MatchString(status.Message) || apierrors.IsNotFound(err) && status.Details.Name != "":
+		return Line(patchPrefix.ReplaceAllString(status.Message, ""))
+	case admission.MatchString(status.Message):
+		return admission.FindString(status.Message) + " (its message is withheld for a Secret)"
+	case IsSchemaFault(err) && schemaPath.MatchString(status.Message):
+		return schemaPath.FindStringSubmatch(status.Message)[1] + ": unknown field or wrong type"
+	default:
+		return fmt.Sprintf("the server answered %d %s (its message is withheld for a Secret)", status.Code, http.StatusText(int(status.Code)))
+	}
+}
+
+func describeCause(cause metav1.StatusCause, secret bool) string {
+	kind, rest, _ := strings.Cut(cause.Message, ": ")
+	switch {
+	case secret && strings.Contains(rest, "field is immutable"):
+		return "field is immutable"
+	case secret:
+		return string(cause.Type)
+	case len(cause.Message) <= maxCause:
+		return cause.Message
+	case strings.HasPrefix(rest, "{") || strings.Contains(rest, "}: "):
+		// It quotes a whole Pod template or the like, and ends with the point.
+		return kind + ": " + clip(strings.TrimLeft(rest[strings.LastIndex(rest, "}")+1:], "]: "), maxCause)
+	default:
+		return clip(cause.Message, 2*maxCause)
+	}
+}
+
+// Line makes one line of bounded length.
+func Line(text string) string { return clip(strings.Join(strings.Fields(text), " "), maxMessage) }
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// clock follows the server's, so that processes whose own clocks differ agree
+// on the age of a lock.
+type clock struct{ offset atomic.Int64 }
+
+func (c *clock) now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
+
+// set takes the Date of an answer, which is rounded down to a second and was
+// written at some time while the request was under way.
+func (c *clock) set(date, sent, answered time.Time) {
+	if answered.Sub(sent) > time.Second {
+		return
+	}
+	offset := date.Add(time.Second / 2).Sub(answered)
+	if offset.Abs() < 2*time.Second {
+		offset = 0
+	}
+	c.offset.Store(int64(offset))
+}
+
+type roundTripper struct {
+	next  http.RoundTripper
+	clock *clock
+}
+
+func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := time.Now()
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		if strings.Contains(request.URL.RawQuery, "sendInitialEvents=true") {
+			// On a refused connection, a reflector that streams its list sleeps
+			// for up to a minute, deaf to its context and reporting nothing.
+			// An error of no known type makes it list, which does neither.
+			err = errors.New(err.Error())
+		}
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		t.clock.set(date, sent, time.Now())
+	}
+	return response, nil
+}
+
+// WrappedRoundTripper lets client-go reach the connections below.
+func (t *roundTripper) WrappedRoundTripper() http.RoundTripper { return t.next }

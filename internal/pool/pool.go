@@ -1,0 +1,160 @@
+// Package pool shares a bounded number of requests in flight between runs, so
+// that a huge or a stuck one delays no other. It makes no request itself.
+//
+// Three rules do that. Short runs go first, the oldest of them first, so that
+// each is over soon. While one is at work, long runs shrink to a small share,
+// which keeps the server's own queue short. And a request that hangs gives its
+// place back, and from then on counts against its own run only.
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// longAfter is the number of requests after which a run counts as long.
+	longAfter = 64
+	// hungAfter is how long a request may keep its place.
+	hungAfter = time.Second
+	// yieldFor bridges the gaps between a short run's requests.
+	yieldFor = 25 * time.Millisecond
+)
+
+// Pool is the places.
+type Pool struct {
+	size int
+
+	mu          sync.Mutex
+	short, long int // places taken, by the kind of run
+	lastShort   time.Time
+	lanes       int
+	waiting     []*Lane // oldest first
+}
+
+// New returns a pool with size places.
+func New(size int) *Pool { return &Pool{size: size} }
+
+// Lane is one run's way into the pool.
+type Lane struct {
+	pool             *Pool
+	number           int
+	served, inFlight int
+	queue            []chan func()
+}
+
+// Lane returns a new lane. It needs no closing.
+func (p *Pool) Lane() *Lane {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lanes++
+	return &Lane{pool: p, number: p.lanes}
+}
+
+// Width returns the most requests that one lane can have in flight.
+func (p *Pool) Width() int { return p.size - p.size/4 }
+
+// Enter waits for a place, and returns the function that gives it back.
+func (l *Lane) Enter(ctx context.Context) (leave func(), err error) {
+	p, turn := l.pool, make(chan func(), 1)
+	p.mu.Lock()
+	if l.queue = append(l.queue, turn); len(l.queue) == 1 {
+		i, _ := slices.BinarySearchFunc(p.waiting, l, func(a, b *Lane) int { return a.number - b.number })
+		p.waiting = slices.Insert(p.waiting, i, l)
+	}
+	p.dispatch()
+	p.mu.Unlock()
+
+	select {
+	case leave = <-turn:
+		return leave, nil
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	queued := l.dequeue(turn)
+	p.mu.Unlock()
+	if !queued {
+		(<-turn)()
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (l *Lane) dequeue(turn chan func()) bool {
+	i := slices.Index(l.queue, turn)
+	if i < 0 {
+		return false
+	}
+	if l.queue = slices.Delete(l.queue, i, i+1); len(l.queue) == 0 {
+		at := slices.Index(l.pool.waiting, l)
+		l.pool.waiting = slices.Delete(l.pool.waiting, at, at+1)
+	}
+	return true
+}
+
+func (p *Pool) dispatch() {
+	for p.short+p.long < p.size {
+		lane := p.next()
+		if lane == nil {
+			return
+		}
+		turn := lane.queue[0]
+		lane.dequeue(turn)
+		turn <- lane.admit()
+	}
+}
+
+func (p *Pool) next() *Lane {
+	var short, long *Lane
+	for _, lane := range p.waiting {
+		switch {
+		case lane.inFlight >= p.Width():
+		case lane.served < longAfter && short == nil:
+			short = lane
+		case lane.served >= longAfter && (long == nil || lane.inFlight < long.inFlight ||
+			lane.inFlight == long.inFlight && lane.served < long.served):
+			long = lane
+		}
+	}
+	switch {
+	case long != nil && (p.long < p.size/8 || p.long == 0 && short == nil):
+		return long
+	case short != nil:
+		return short
+	case p.short == 0 && time.Since(p.lastShort) > yieldFor && p.long < p.Width():
+		return long
+	default:
+		return nil
+	}
+}
+
+func (l *Lane) admit() (leave func()) {
+	p, taken := l.pool, &l.pool.long
+	if l.served < longAfter {
+		taken = &p.short
+	}
+	*taken++
+	l.served++
+	l.inFlight++
+	holds := true
+	release := func(finished bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if holds {
+			holds = false
+			if *taken--; l.served < longAfter {
+				p.lastShort = time.Now()
+			}
+		}
+		if finished {
+			l.inFlight--
+		}
+		p.dispatch()
+	}
+	hung := time.AfterFunc(hungAfter, func() { release(false) })
+	return func() {
+		hung.Stop()
+		release(true)
+	}
+}

@@ -1,0 +1,162 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = time.Minute
+	// lastPoll is the longest pause while a caller or a wave waits for what no watch covers.
+	lastPoll = 4 * time.Second
+)
+
+var errOvertaken = errors.New("the record has another process's order, whose templates it does not hold; submit an order to go on")
+
+// conclude says where the owner stands, and when to run again.
+func (r *run) conclude(ctx context.Context, err error) Outcome {
+	state := r.state
+	out := Outcome{Templates: r.Templates, Restored: r.restored, Kinds: r.kinds}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if errors.Is(err, errPostponed) {
+		out.Postponed = true
+		return out
+	}
+	if err == nil || r.secured.Load() {
+		state.unsaved = false
+	}
+	out.Over = err == nil && (r.isOver() || state.detached && r.record.Len() == 0)
+	if out.Over && r.Watches != nil {
+		r.Watches.Use(r.self, nil)
+	}
+	if r.views != nil && (err == nil || r.secured.Load() || state.objects == nil) {
+		state.objects = r.objects()
+	}
+	out.Objects = state.objects
+	out.Source = report.Source{Name: state.Owner.Source, Revision: r.spec.Revision, Purging: r.spec.Purge != "" && !out.Over, Suspended: r.spec.Suspended}
+
+	var retry bool
+	limit := lastRetry
+	switch {
+	case err != nil:
+		failure := r.runError(ctx, err)
+		state.record, out.Source.Err, retry = nil, failure, failure.Passing()
+		// A caller is not kept waiting for a cluster that was never reached.
+		out.Pending = retry && (r.Cause != Ordered || r.secured.Load() || contended(err) || kube.Answered(err) && !apierrors.IsUnauthorized(err))
+		state.detached = false
+	case state.passive && !r.dry && !out.Over:
+		out.Source.Err = &report.RunError{Err: errOvertaken, Lasting: true}
+	case !r.spec.Suspended:
+		var poll bool
+		if out.Pending, retry, poll = r.prospects(); poll {
+			retry, limit = true, lastPoll
+		}
+	}
+	out.RetryAt = r.schedule(retry, limit)
+	return out
+}
+
+func (r *run) runError(ctx context.Context, err error) *report.RunError {
+	_, passing := kube.Classify(err)
+	unreadable, known := new(record.UnreadableError), new(fault)
+	if errors.As(err, &known) {
+		passing = known.passing
+	}
+	if ctx.Err() == nil && !r.dry {
+		r.Metrics.Failures.WithLabelValues("Run").Inc()
+		klog.FromContext(ctx).Error(err, "The run failed")
+	}
+	return &report.RunError{Err: err, Lasting: !passing || errors.As(err, &unreadable), Wrote: r.wrote.Load()}
+}
+
+// prospects says whether anything may still finish by itself, whether a fault
+// is to be retried, and whether something that no watch covers is waited for.
+func (r *run) prospects() (pending, retry, poll bool) {
+	items := r.items()
+	gated := slices.ContainsFunc(items, func(it *item) bool { return it.outcome.reason == report.ReasonWave })
+	for _, it := range items {
+		o := it.outcome
+		pending = pending || o.passing || o.action == report.Terminating ||
+			o.action == report.Waiting && (o.reason == report.ReasonUnknownKind || o.reason == report.ReasonFight)
+		retry = retry || o.passing && o.reason != report.ReasonWave
+		if !it.watched && !it.forgotten && it.Object != nil {
+			poll = poll || o.action == report.Terminating || isMoving(it.Object) && (gated || r.Followed)
+		}
+	}
+	return pending, retry, poll
+}
+
+// schedule returns when the next run is due. A run that was only woken does not put it off.
+func (r *run) schedule(retry bool, limit time.Duration) time.Time {
+	state, now := r.state, time.Now()
+	switch {
+	case !retry:
+		state.attempts, state.retryAt = 0, time.Time{}
+	case r.Cause != Woken || state.retryAt.IsZero():
+		state.retryAt = now.Add(wait.Jitter(min(firstRetry<<min(state.attempts, 10), limit), 0.2))
+		state.attempts++
+	}
+	at := state.retryAt
+	for _, it := range r.wanted {
+		if it.outcome.reason == report.ReasonFight && it.note.heals != nil && (at.IsZero() || it.note.heals.next.Before(at)) {
+			at = it.note.heals.next
+		}
+	}
+	return at
+}
+
+// objects returns the owner's status: this run's outcomes, and what the earlier
+// runs of the same order did where this one has nothing to add.
+func (r *run) objects() []report.Object {
+	earlier := r.state.objects
+	objects := make([]report.Object, 0, len(r.wanted)+len(r.orphans))
+	for _, it := range r.items() {
+		if !it.forgotten || it.outcome.action != "" {
+			objects = append(objects, r.object(it))
+		}
+	}
+	type name struct{ apiVersion, kind, namespace, name string }
+	nameOf := func(o *report.Object) name { return name{o.APIVersion, o.Kind, o.Namespace, o.Name} }
+	// The two lists are nearly always in step, and then need no index.
+	inStep := 0
+	for ; inStep < min(len(objects), len(earlier)) && nameOf(&objects[inStep]) == nameOf(&earlier[inStep]); inStep++ {
+		carryOver(&objects[inStep], &earlier[inStep])
+	}
+	index := map[name]int{}
+	for i := inStep; i < len(objects) && inStep < len(earlier); i++ {
+		index[nameOf(&objects[i])] = i
+	}
+	var left []report.Object
+	for i := inStep; i < len(earlier); i++ {
+		if at, ok := index[nameOf(&earlier[i])]; ok {
+			carryOver(&objects[at], &earlier[i])
+		} else if earlier[i].Health == "" && earlier[i].Action.Done() {
+			left = append(left, earlier[i])
+		}
+	}
+	firstOrphan := slices.IndexFunc(objects, func(o report.Object) bool { return o.Health == "" })
+	if firstOrphan < 0 {
+		firstOrphan = len(objects)
+	}
+	return slices.Insert(objects, firstOrphan, left...)
+}
+
+func carryOver(now, earlier *report.Object) {
+	if now.Action == report.Unchanged && now.Reason == "" && (outcome{action: earlier.Action}).wrote() && earlier.Health != "" ||
+		now.Action == report.Shared && earlier.Action == report.Shared {
+		now.Action, now.Reason, now.Message, now.Warnings = earlier.Action, earlier.Reason, earlier.Message, earlier.Warnings
+	}
+}

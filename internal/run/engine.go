@@ -1,0 +1,171 @@
+// Package run is one pass over one owner: load the record, look at the objects,
+// ask package plan what to do for each, do it, and record what came of it.
+// Submit, retry, heal, purge and Plan are all this same pass. It makes every
+// request for an order's objects, as the order's account.
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tplsync/tplsync/internal/discovery"
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/metrics"
+	"github.com/tplsync/tplsync/internal/observe"
+	"github.com/tplsync/tplsync/internal/pool"
+	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/internal/template"
+	"github.com/tplsync/tplsync/internal/watch"
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Engine is what all runs share.
+type Engine struct {
+	Client   kube.Client
+	Kinds    *discovery.Cache
+	Records  *record.Store
+	Pool     *pool.Pool
+	Observer *observe.Observer
+	Hooks    extension.Hooks
+	Metrics  *metrics.Set
+	// Progress may be nil.
+	Progress func(host types.NamespacedName, object report.Object, done, total int)
+}
+
+// Cause is why a run starts. A greater one does all that a lesser one does.
+type Cause int
+
+const (
+	// Woken follows a watch event. What has failed is not tried again unless it has changed.
+	Woken Cause = iota + 1
+	// Retried also tries again what failed for a passing cause.
+	Retried
+	// Rediscovered follows a change to the cluster's kinds, and tries everything again.
+	Rediscovered
+	// Resynced also reads what no watch covers.
+	Resynced
+	// Ordered is the first run of an order or a purge.
+	Ordered
+)
+
+// Request is what a run is to do.
+type Request struct {
+	Cause Cause
+	// Templates are the owner's, from the registry.
+	Templates []*template.Template
+	// Spec, Privileged and Siblings come with Ordered. Siblings are the owners that are purged along with this one.
+	Spec       record.Spec
+	Privileged bool
+	Siblings   []mark.Hash
+	// Since is when the request was made. A discovery from before then may be stale.
+	Since time.Time
+	// Suspend, if set, suspends or resumes the owner.
+	Suspend *bool
+
+	// Reload is set if the stored record may have changed, and Unrecorded if there is likely none.
+	Reload, Unrecorded bool
+	// Watches is nil for a run that is to list what it needs.
+	Watches *watch.Set
+	// Patience ends the wait for new watches, and with it a run that is not Ordered.
+	Patience context.Context
+	// Followed is set while a caller waits for the owner.
+	Followed bool
+	// FailedJobs are objects that a watch saw go while they were unhealthy.
+	FailedJobs []types.UID
+}
+
+// Outcome is where the owner stands after a run.
+type Outcome struct {
+	// Source has the error of the run as a whole, a *report.RunError.
+	Source  report.Source
+	Objects []report.Object
+	// Templates replaces the registry's if Restored is set.
+	Templates []*template.Template
+	Restored  bool
+	// Kinds is the discovery that the run went by.
+	Kinds *discovery.Kinds
+	// Pending is set if something unfinished may finish without a new order.
+	Pending bool
+	// RetryAt, unless zero, is when to run again.
+	RetryAt time.Time
+	// Over is set if the owner has nothing left, not even a record.
+	Over bool
+	// Postponed is set, and nothing else, if the request's patience ended first.
+	Postponed bool
+}
+
+// State is what an owner's runs hand on to each other. One uses it at a time.
+type State struct {
+	Owner mark.Owner
+
+	// record is nil if it has to be loaded.
+	record *record.Record
+	// order is the last that this process was handed, and unsaved is set until the record has it.
+	order   *Request
+	unsaved bool
+	// passive is set while the record's order is another process's, and its templates are not at hand.
+	passive bool
+	// detached is set once a purge has deleted the record, and follows its last objects from memory.
+	detached bool
+
+	// rights is what a purge has found that its account stands on.
+	rights []mark.Key
+
+	notes    map[mark.Key]note
+	objects  []report.Object
+	attempts int
+	retryAt  time.Time
+}
+
+// maxRestarts bounds how often a run starts over because another process got in first.
+const maxRestarts = 10
+
+// Run makes one pass.
+func (e *Engine) Run(ctx context.Context, state *State, request Request) Outcome {
+	if request.Cause == Ordered {
+		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged, Siblings: request.Siblings}
+		state.unsaved, state.passive, state.objects, state.attempts = true, false, nil, 0
+		request.Reload = request.Reload || state.detached
+		state.detached, state.rights = false, nil
+	}
+	if request.Reload && !state.detached {
+		state.record = nil
+	}
+	r := e.newRun(state, request)
+	err := r.pass(ctx)
+	for restarts := 0; restarts < maxRestarts && !r.secured.Load() && contended(err); restarts++ {
+		request.Unrecorded, request.Templates, state.record = false, r.Templates, nil
+		restored := r.restored
+		r = e.newRun(state, request)
+		r.restored = restored
+		if err = r.pass(ctx); errors.Is(err, record.ErrLocked) && r.record == nil {
+			break
+		}
+	}
+	return r.conclude(ctx, err)
+}
+
+func contended(err error) bool {
+	return errors.Is(err, record.ErrAdvanced) || errors.Is(err, record.ErrLocked)
+}
+
+// Preview says what an order would do. It writes nothing.
+func (e *Engine) Preview(ctx context.Context, owner mark.Owner, request Request) ([]report.Object, []report.Diff, error) {
+	request.Cause = Ordered
+	r := e.newRun(&State{Owner: owner, order: &request, unsaved: true}, request)
+	r.dry = true
+	outcome := r.conclude(ctx, r.pass(ctx))
+	return outcome.Objects, r.diffs(), outcome.Source.Err
+}
+
+// Inspect says where an owner stands, from its record and its objects. It writes nothing.
+func (e *Engine) Inspect(ctx context.Context, owner mark.Owner) Outcome {
+	r := e.newRun(&State{Owner: owner}, Request{Cause: Resynced})
+	r.dry = true
+	return r.conclude(ctx, r.pass(ctx))
+}

@@ -1,0 +1,106 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tplsync/tplsync/internal/fields"
+	"github.com/tplsync/tplsync/internal/template"
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// inspect is the pass of an owner that is not being healed. It goes by the
+// record alone, which may hold no templates.
+func (r *run) inspect(ctx context.Context) error {
+	for _, entry := range r.record.Entries() {
+		switch it := r.recorded(entry); {
+		case entry.Implicit && entry.UID == "":
+		case entry.Orphan:
+			r.orphans = append(r.orphans, it)
+		default:
+			r.wanted = append(r.wanted, it)
+		}
+	}
+	for _, items := range [][]*item{r.wanted, r.orphans} {
+		slices.SortFunc(items, func(a, b *item) int {
+			return cmp.Or(cmp.Compare(a.entry.Wave, b.entry.Wave), cmp.Compare(a.stage, b.stage), a.entry.Compare(b.entry.Key))
+		})
+	}
+	if err := r.look(ctx); err != nil {
+		return err
+	}
+	work := slices.DeleteFunc(r.items(), func(it *item) bool { return it.outcome.action != "" || r.stillStands(it) })
+	r.each(ctx, work, func(ctx context.Context, it *item) { r.attempt(ctx, it, r.inspectStep) })
+	return nil
+}
+
+func (r *run) inspectStep(ctx context.Context, it *item) error {
+	e, live := &it.entry, it.Object
+	intact := r.concerns(live) && live.UID == e.UID && live.Fingerprint == e.Fingerprint && (e.Claimed || !live.Unlabelled)
+	switch {
+	case r.concerns(live) && live.Terminating && !e.RunsOnce:
+		it.outcome = terminating(live)
+	case !intact && !it.Fresh && it.served() && e.UID != "" && !e.Finished:
+		return r.read(ctx, it)
+	case e.Orphan && live == nil && it.Fresh:
+		it.outcome = outcome{action: report.Pruned}
+	case e.Note != nil && e.Note.Action != report.Terminating && e.Note.Reason != report.ReasonFight:
+		it.outcome = outcome{action: e.Note.Action, reason: e.Note.Reason, message: e.Note.Message}
+	case e.Orphan || e.UID == "":
+		it.outcome = outcome{action: report.Waiting, reason: report.ReasonInterrupted, message: "the last run did not finish with it"}
+	case !it.served():
+		it.outcome = outcome{action: report.Waiting, reason: report.ReasonUnknownKind, message: "its kind is not served"}
+	case live == nil && e.RunsOnce:
+		it.outcome = outcome{action: report.Unchanged, reason: report.ReasonFinished, message: "the Job has run and gone"}
+	case intact && e.Claimed:
+		it.outcome = shared
+	case intact:
+		it.outcome = outcome{action: report.Unchanged}
+	default:
+		if it.outcome, it.drift = (outcome{action: report.Unchanged}), r.driftOf(ctx, it); it.drift != nil {
+			it.outcome = outcome{action: report.Waiting, reason: report.ReasonDrifted, message: describeDrift(it.drift)}
+		}
+	}
+	return nil
+}
+
+// driftOf says how an object that has just been read differs from its entry, if that is drift.
+func (r *run) driftOf(ctx context.Context, it *item) (drift []report.Drift) {
+	if it.live == nil {
+		return []report.Drift{{Change: report.Removed}}
+	}
+	if it.Object.Owner != r.self && !it.entry.Claimed || it.Object.Owner == r.self && it.Object.Unlabelled {
+		return []report.Drift{{Path: ".metadata", Change: report.Changed}}
+	}
+	if it.entry.Implicit || it.live.GetAnnotations()[extension.AnnotationMode] == string(template.CreateOnly) {
+		return nil
+	}
+	rules, owned := r.Observer.Rules.For(it.live), r.owned(it)
+
+	// The memo has the template's values for the fields that the cluster may have taken.
+	want := it.live.DeepCopy()
+	recalled := it.entry.Memo.Recall(want.Object)
+	retained := owned.Retain(want.Object, rules, it.entry.Memo, func() bool { return r.isAutoscaled(ctx, it) })
+	for _, d := range owned.Compare(want.Object, retained).Drift {
+		if slices.Contains(recalled, d.Path) {
+			drift = append(drift, d)
+		}
+	}
+	if it.Object.Fingerprint.Core == it.entry.Fingerprint.Core && it.Object.UID == it.entry.UID {
+		return drift
+	}
+	// With no template, a field that an editor took cannot be told from one that it added.
+	edits := owned.Additions(rules, fields.IsKubectl)
+	if len(edits) == 0 {
+		edits = owned.Additions(rules, func(string) bool { return !it.entry.Claimed })
+	}
+	for _, edit := range edits {
+		drift = append(drift, report.Drift{Path: edit.Path.String(), Change: report.Changed, Editor: edit.Editor})
+	}
+	if drift == nil {
+		drift = []report.Drift{{Change: report.Changed}}
+	}
+	return drift
+}

@@ -1,0 +1,190 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/observe"
+	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// outcome is what came of one object in one run.
+type outcome struct {
+	action  report.Action
+	reason  report.Reason
+	message string
+	// passing is set for a failure or a wait that may end by itself.
+	passing bool
+}
+
+func (o outcome) wrote() bool {
+	return slices.Contains([]report.Action{report.Created, report.Updated, report.Recreated, report.Pruned, report.Released}, o.action)
+}
+
+func terminating(seen *observe.Object) outcome {
+	o := outcome{action: report.Terminating, reason: report.ReasonFinalizer, message: "it is being deleted"}
+	if len(seen.Finalizers) > 0 {
+		o.message = kube.Line("it is being deleted, and waits for the finalizer " + strings.Join(seen.Finalizers, ", "))
+	}
+	return o
+}
+
+// note is what one run tells the next about an object. For most it is the zero value, and is not kept.
+type note struct {
+	// seen is the run's own last sight of the object, until a watch has caught up with it.
+	seen *observe.Object
+	// stands is an outcome that took requests to reach, and basis the sight that it rests on.
+	stands *outcome
+	basis  *observe.Object
+	heals  *heals
+	// took is set once this order has taken the object over.
+	took bool
+}
+
+// stillStands gives an item its last outcome again, if nothing calls for another try.
+func (r *run) stillStands(it *item) bool {
+	last := it.note.stands
+	if last == nil || r.Cause >= Rediscovered || r.Cause == Retried && last.passing || r.renewed || !observe.SameButHealth(it.note.basis, it.Object) {
+		it.note.stands, it.note.basis = nil, nil
+		return false
+	}
+	it.outcome, it.carried = *last, true
+	return true
+}
+
+// finish takes note of an item's outcome.
+func (r *run) finish(ctx context.Context, it *item) {
+	if it.done {
+		return
+	}
+	it.done = true
+	o := &it.outcome
+	if t := it.trail; t != nil && t.reason == report.ReasonHealed && (o.wrote() || t.applied) {
+		if r.countHeal(it); o.wrote() {
+			o.message = describeDrift(t.found())
+		}
+	}
+	if r.dry {
+		return
+	}
+	r.store(it)
+	if o.wrote() {
+		r.Metrics.Actions.WithLabelValues(string(o.action)).Inc()
+		klog.FromContext(ctx).V(1).Info("Wrote", "object", it.entry.Key, "action", o.action, "reason", o.reason, "message", o.message)
+	}
+	if o.wrote() && o.reason == report.ReasonHealed {
+		r.Metrics.Heals.Inc()
+		r.announceHeal(ctx, it)
+	}
+	if o.action == report.Failed && !it.carried && (it.note.stands != nil || r.Cause == Ordered) {
+		r.Metrics.Failures.WithLabelValues(string(o.reason)).Inc()
+		klog.FromContext(ctx).Info("Failed", "object", it.entry.Key, "reason", o.reason, "message", o.message)
+	}
+	it.live, it.trail = nil, nil // A large order must not keep every answer.
+	if r.Progress != nil && o.action != "" {
+		r.progress.Lock()
+		defer r.progress.Unlock()
+		r.progress.done++
+		r.Progress(r.state.Owner.Host, r.object(it), r.progress.done, max(r.progress.done, len(r.wanted)+len(r.orphans)))
+	}
+}
+
+// store puts what has been learned of an object into the record.
+func (r *run) store(it *item) {
+	if r.state.passive || r.spec.Suspended {
+		return
+	}
+	if it.forgotten {
+		r.record.Forget(it.entry.Key)
+		return
+	}
+	e, o := &it.entry, it.outcome
+	next := record.Note{Action: o.action, Reason: o.reason, Message: o.message}
+	switch {
+	case o.action == "":
+	case o.action.Done() && o.action != report.Kept:
+		e.Note = nil
+	case e.Note == nil || *e.Note != next:
+		e.Note = &next
+	}
+	r.record.Update(*e)
+}
+
+// writeBack keeps what the next run needs, even of the items that this one did not finish.
+func (r *run) writeBack() {
+	if r.views == nil {
+		return
+	}
+	var notes map[mark.Key]note
+	now := time.Now()
+	for _, it := range r.items() {
+		if !it.done && !r.dry {
+			r.store(it)
+		}
+		if it.note.heals.forgotten(now) {
+			it.note.heals = nil
+		}
+		if it.note.took = it.note.took && len(r.spec.TakeFrom) > 0; !it.forgotten && it.note != (note{}) {
+			if notes == nil {
+				notes = map[mark.Key]note{}
+			}
+			notes[it.entry.Key] = it.note
+		}
+	}
+	r.state.notes = notes
+	r.useWatches()
+}
+
+// health is empty for an object that is not wanted.
+func (r *run) health(it *item) (report.Health, string) {
+	switch {
+	case it.entry.Orphan || it.outcome.reason == report.ReasonIgnored:
+		return "", ""
+	case it.outcome.reason == report.ReasonFinished && it.entry.Failed:
+		return report.Unhealthy, "the Job failed"
+	case it.outcome.reason == report.ReasonFinished:
+		return report.Healthy, ""
+	case r.concerns(it.Object):
+		return it.Object.Health, kube.Line(it.Object.HealthMessage)
+	default:
+		return report.Unknown, ""
+	}
+}
+
+// object is an item as callers see it.
+func (r *run) object(it *item) report.Object {
+	e, o := &it.entry, it.outcome
+	if o.action == "" {
+		o = outcome{action: report.Waiting, reason: report.ReasonInterrupted, message: "the run ended first"}
+	}
+	object := report.Object{
+		APIVersion: apiVersion(e.Group, e.Version), Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Source: r.state.Owner.Source,
+		Action: o.action, Reason: o.reason, Message: o.message, Warnings: it.warnings, Passing: o.passing && o.action == report.Failed,
+	}
+	object.Health, object.HealthMessage = r.health(it)
+	switch {
+	case it.drift != nil:
+		object.Drift = it.drift
+	case o.reason == report.ReasonFight:
+		object.Drift = it.note.heals.drift
+	case !e.Orphan && it.Object != nil && it.Object.Owner == r.self:
+		object.Drift = it.Object.Added
+	}
+	return object
+}
+
+func apiVersion(group, version string) string {
+	if group == "" {
+		return version
+	}
+	return unique.Make(schema.GroupVersion{Group: group, Version: version}.String()).Value()
+}

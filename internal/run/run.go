@@ -1,0 +1,262 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tplsync/tplsync/internal/discovery"
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/pool"
+	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/internal/watch"
+)
+
+// closeTimeout bounds the last record write of a run that was told to stop.
+const closeTimeout = 3 * time.Second
+
+var errPostponed = errors.New("postponed")
+
+type run struct {
+	*Engine
+	Request
+	state *State
+	self  mark.Hash
+	lane  *pool.Lane
+	// dry is set for a run that writes nothing.
+	dry      bool
+	restored bool
+
+	record *record.Record
+	spec   record.Spec
+	// session is nil in a dry run, and once a purge has deleted the record.
+	session *record.Session
+	// client acts as the order's account.
+	client kube.Client
+	kinds  *discovery.Kinds
+	abort  context.CancelCauseFunc
+
+	// wanted is in the order of applying, and orphans in the order of deleting.
+	wanted, orphans []*item
+	views           map[watch.Scope]source
+	namespaces      namespaces
+	// redefined has the kinds whose CRDs the run has written.
+	redefined map[schema.GroupKind]bool
+	// renewed is set once the run has written a Namespace or a CRD, and pruned
+	// once it has pruned despite failures. What failed before may work then.
+	renewed, pruned bool
+
+	// secured is set once the run has held the lock, and wrote once it has written to an object.
+	secured, wrote atomic.Bool
+	// settled is when the server should have taken in the run's last change to CRDs or webhooks.
+	settled atomic.Pointer[time.Time]
+
+	progress struct {
+		sync.Mutex
+		done int
+	}
+}
+
+func (e *Engine) newRun(state *State, request Request) *run {
+	if request.Since.IsZero() {
+		request.Since = time.Now()
+	}
+	return &run{Engine: e, Request: request, state: state, self: state.Owner.Hash, lane: e.Pool.Lane()}
+}
+
+// pass is the run from top to bottom.
+func (r *run) pass(ctx context.Context) (err error) {
+	if err := r.load(ctx); err != nil || r.isOver() {
+		return err
+	}
+	if r.kinds, err = r.Kinds.Get(ctx); err != nil {
+		return err
+	}
+	work, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	if r.abort = abort; !r.dry && !r.state.detached {
+		r.session = r.Records.Begin(r.lane, r.record, r.Templates, abort)
+		defer r.session.End()
+	}
+
+	if r.state.passive || r.spec.Suspended {
+		err = r.inspect(work)
+	} else {
+		err = r.converge(work)
+	}
+	if work.Err() != nil {
+		err = context.Cause(work)
+	}
+	return r.close(ctx, err)
+}
+
+func (r *run) converge(ctx context.Context) error {
+	if err := r.gather(ctx); err != nil {
+		return err
+	}
+	if err := r.look(ctx); err != nil {
+		return err
+	}
+	if err := r.openRecord(ctx); err != nil {
+		return err
+	}
+	r.applyAll(ctx)
+	r.settleNamespaces(ctx)
+	r.pruneAll(ctx)
+	return nil
+}
+
+// load gets the record, and settles whose order the run is to follow.
+func (r *run) load(ctx context.Context) (err error) {
+	state := r.state
+	if state.record == nil {
+		if err := r.reload(ctx); err != nil {
+			return err
+		}
+	}
+	r.record, r.spec = state.record, state.record.Spec()
+	if state.unsaved {
+		account := r.spec.ServiceAccount
+		if r.spec = state.order.Spec; r.spec.Purge != "" && !state.order.Privileged {
+			r.spec.ServiceAccount = account
+		}
+	}
+	if r.Suspend != nil && !state.passive {
+		r.spec.Suspended = *r.Suspend
+	}
+	if !r.isOver() && !state.passive {
+		r.record.SetSpec(r.spec)
+	}
+	r.client = r.Client.Through(r.lane)
+	if r.spec.ServiceAccount != "" {
+		r.client = r.client.As(r.account())
+	}
+	return nil
+}
+
+// account returns the user name of the order's ServiceAccount.
+func (r *run) account() string {
+	return accountPrefix + r.state.Owner.Host.Namespace + ":" + r.spec.ServiceAccount
+}
+
+func (r *run) reload(ctx context.Context) error {
+	state := r.state
+	state.notes = nil
+	if r.Unrecorded {
+		state.record = record.New(state.Owner) // If there is one after all, creating it fails.
+		return nil
+	}
+	load := r.Records.LoadUnlocked
+	if r.dry {
+		load = r.Records.Load
+	}
+	loaded, templates, err := load(ctx, r.lane, state.Owner)
+	if err != nil {
+		return err
+	}
+	state.record = loaded
+	switch stored := loaded.Spec(); {
+	case state.unsaved:
+	case loaded.HoldsTemplates() && !r.Records.OmitTemplates:
+		r.Templates, r.restored, state.passive = templates, true, false
+	default:
+		state.passive = state.order == nil || stored.Digest != state.order.Spec.Digest || stored.Purge != state.order.Spec.Purge
+	}
+	return nil
+}
+
+// isOver reports whether the owner has no record, and no order that is to make one.
+// A record that has gone may have been purged by another process, so it is not written again.
+func (r *run) isOver() bool {
+	if r.record == nil || r.record.Exists() {
+		return false
+	}
+	if r.state.detached {
+		return r.record.Len() == 0
+	}
+	return !r.state.unsaved || r.spec.Purge != ""
+}
+
+// secure comes before each write to an object.
+func (r *run) secure(ctx context.Context) error {
+	if r.session != nil {
+		if err := r.session.Secure(ctx); err != nil {
+			r.abort(err)
+			return err
+		}
+		r.secured.Store(true)
+	}
+	return nil
+}
+
+// close stores the outcome, even of a run that was told to stop.
+func (r *run) close(ctx context.Context, err error) error {
+	r.writeBack()
+	if r.session == nil {
+		return err
+	}
+	if contended(err) || err != nil && !r.secured.Load() || r.state.passive {
+		return err
+	}
+	closing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, cancel) })()
+
+	if err == nil && r.spec.Purge != "" && r.record.Len() == 0 {
+		return r.dropRecord(closing)
+	}
+	if closeErr := r.session.Close(closing); err == nil {
+		return closeErr
+	}
+	return err
+}
+
+// dropRecord deletes the record of a purge.
+func (r *run) dropRecord(ctx context.Context) error {
+	if r.session == nil {
+		return nil
+	}
+	err := r.session.Delete(ctx)
+	if err == nil {
+		r.detach()
+	}
+	return err
+}
+
+// detach has the purge go on from memory.
+func (r *run) detach() {
+	if r.session != nil {
+		r.session.End()
+		r.session, r.state.detached, r.state.unsaved = nil, true, false
+	}
+}
+
+// each calls do for the items, as many at once as the pool allows a run.
+func (r *run) each(ctx context.Context, items []*item, do func(context.Context, *item)) {
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(items) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			do(ctx, items[i])
+		}
+	}
+	var workers sync.WaitGroup
+	for range min(len(items), r.Pool.Width()) - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

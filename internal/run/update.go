@@ -1,0 +1,239 @@
+package run
+
+import (
+	"context"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tplsync/tplsync/internal/fields"
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/objpath"
+	"github.com/tplsync/tplsync/internal/observe"
+	"github.com/tplsync/tplsync/internal/plan"
+	"github.com/tplsync/tplsync/internal/template"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// trail is what the steps for one object have found and done, for its outcome.
+type trail struct {
+	// before is the live object as first read, and after, in a dry run, what it would become.
+	before, after *unstructured.Unstructured
+	reason        report.Reason
+	// drift is what is known to have drifted, and suspects what has if nothing else explains a change.
+	drift, suspects []report.Drift
+	// applied is set once an apply has gone through, even one that changed nothing.
+	repaired, applied bool
+}
+
+func (it *item) begin(reason report.Reason) *trail {
+	if it.trail == nil {
+		it.trail = &trail{reason: reason}
+	}
+	if it.trail.before == nil {
+		it.trail.before = it.live
+	}
+	return it.trail
+}
+
+// create makes an object that is missing.
+func (r *run) create(ctx context.Context, it *item, reason report.Reason) error {
+	e := &it.entry
+	if e.UID != "" {
+		// With the old UID in the record, a kill would leave an object that may never be pruned.
+		e.UID, e.Claimed = "", false
+		r.record.Intend(*e)
+	}
+	want := it.template.Object(e.Namespace)
+	r.mark(want, e.Key)
+	answer, err := r.apply(ctx, it, want, false)
+	if kube.IsNamespaceMissing(err, e.Namespace) {
+		if err = r.createNamespace(ctx, e.Namespace, err); err == nil && !r.dry {
+			answer, err = r.apply(ctx, it, want, false)
+		}
+	}
+	if r.dry && answer == nil && (err == nil || r.excuses(it, err)) {
+		answer, err = want, nil
+	}
+	if err != nil {
+		return err
+	}
+	t := it.begin(reason)
+	it.outcome = outcome{action: report.Created, reason: t.reason}
+	switch {
+	case e.Recreating:
+		it.outcome.action = report.Recreated
+	case reason == report.ReasonHealed:
+		it.outcome.reason, t.before, t.drift = reason, nil, []report.Drift{{Change: report.Removed}}
+	case reason == report.ReasonMissingNamespace:
+		it.outcome.message = "templates live in it, and it was missing"
+	}
+	e.Finished, e.Failed = false, false
+	r.applied(it, want, answer, false)
+	return nil
+}
+
+// update applies a template to an object that exists.
+func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
+	if r.dry && it.live == nil {
+		return r.read(ctx, it) // A diff needs it.
+	}
+	t := it.begin(d.Reason)
+	if d.Step == plan.Adopt {
+		t.reason, it.note.took = d.Reason, true
+	}
+	want := it.template.Object(it.entry.Namespace)
+	var retained []objpath.Path
+	if it.live != nil {
+		if err := r.fold(ctx, it, d.Step == plan.Adopt); err != nil {
+			return err
+		}
+		retained = r.retain(ctx, it, want)
+	}
+	r.mark(want, it.entry.Key)
+
+	if d.Reason == report.ReasonHealed && t.drift == nil {
+		found := r.owned(it).Compare(want.Object, retained)
+		if d.Step == plan.Review && !found.Lost && len(found.Differing) == 0 {
+			it.entry.Fingerprint, it.entry.Retains = it.Object.Fingerprint, len(retained) > 0
+			it.outcome = outcome{action: report.Unchanged}
+			return nil
+		}
+		t.drift, t.suspects = found.Drift, found.Differing
+	}
+	if it.template.Mode == template.Exact && it.live != nil {
+		if err := r.removeAdditions(ctx, it, want); err != nil {
+			return err
+		}
+	}
+
+	seen := it.Object
+	answer, err := r.applyOrPreview(ctx, it, want)
+	if err != nil {
+		return r.rejected(ctx, it, want, err)
+	}
+	it.outcome = outcome{action: report.Updated, reason: t.reason}
+	if t.repaired && t.reason == "" {
+		it.outcome.reason, it.outcome.message = report.ReasonRepaired, "what stood in the way of the apply was removed first"
+	}
+	if t.before != nil && sameContent(t.before, answer) || t.before == nil && answer.GetResourceVersion() == seen.ResourceVersion {
+		it.outcome = outcome{action: report.Unchanged}
+	}
+	r.applied(it, want, answer, len(retained) > 0)
+	return nil
+}
+
+func (r *run) owned(it *item) fields.Live { return fields.Of(it.live, r.self.Manager()) }
+
+// applied records that the object is now what the template says.
+func (r *run) applied(it *item, want, answer *unstructured.Unstructured, retained bool) {
+	if it.trail.applied = true; r.dry {
+		it.trail.after = answer
+		return
+	}
+	r.saw(it, answer)
+	e := &it.entry
+	e.UID, e.Applied, e.Fingerprint = it.Object.UID, it.template.Hash, it.Object.Fingerprint
+	e.Claimed, e.Recreating, e.Retains, e.Memo = false, false, retained, ""
+	if rules := r.Observer.Rules.For(want); len(rules) > 0 {
+		if retained {
+			want = it.template.Object("")
+		}
+		e.Memo = fields.Remember(want.Object, rules)
+		// Admission may have added to a list already.
+		e.Retains = retained || len(r.owned(it).Retain(want.Object, rules, e.Memo, func() bool { return false })) > 0
+	}
+	if it.template.Warning != "" {
+		it.warnings = append(it.warnings, it.template.Warning)
+	}
+}
+
+// retain changes want so that it leaves the cluster's fields alone.
+func (r *run) retain(ctx context.Context, it *item, want *unstructured.Unstructured) []objpath.Path {
+	return r.owned(it).Retain(want.Object, r.Observer.Rules.For(want), it.entry.Memo, func() bool { return r.isAutoscaled(ctx, it) })
+}
+
+// isAutoscaled reports whether an autoscaler is known to target an object.
+func (r *run) isAutoscaled(ctx context.Context, it *item) (found bool) {
+	autoscalers := kube.Target{Resource: kube.Autoscalers, Namespace: it.entry.Namespace}
+	// An account that may not look has the field's manager to go by.
+	_ = r.client.List(ctx, autoscalers, kube.ListOptions{}, func(autoscaler *unstructured.Unstructured) bool {
+		target, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+		found = target["kind"] == it.entry.Kind && target["name"] == it.entry.Name
+		return !found
+	})
+	return found
+}
+
+// fold makes the fields that we patched count as applied, so that an apply can
+// remove them. On adoption it does so for those of whoever installed the object.
+func (r *run) fold(ctx context.Context, it *item, adopt bool) error {
+	folded := r.owned(it).Fold(func(manager string, applied bool) bool {
+		// What another owner has patched is its claim, which must stay.
+		return adopt && (fields.IsInstaller(manager) || applied && strings.HasPrefix(manager, mark.ManagerPrefix))
+	})
+	if folded == nil {
+		return nil
+	}
+	return r.patchMetadata(ctx, it, map[string]any{"managedFields": folded})
+}
+
+// removeAdditions is exact mode.
+func (r *run) removeAdditions(ctx context.Context, it *item, want *unstructured.Unstructured) error {
+	next, removed := it.live.DeepCopy(), false
+	additions := r.owned(it).Additions(r.Observer.Rules.For(want), observe.Unwelcome(true))
+	for i := len(additions) - 1; i >= 0; i-- {
+		added := additions[i]
+		if _, wanted := added.Path.Get(want.Object); !wanted {
+			added.Path.Delete(next.Object)
+			removed = true
+			it.trail.drift = append(it.trail.drift, report.Drift{Path: added.Path.String(), Change: report.Added, Editor: added.Editor})
+		}
+	}
+	if !removed {
+		return nil
+	}
+	// The template goes in with the same write, or a field that has replaced one of ours would leave a gap.
+	if err := r.rewrite(ctx, it, fields.Of(next, r.self.Manager()).Merge(want.Object)); err != nil {
+		return err
+	}
+	return r.fold(ctx, it, false)
+}
+
+// markOnly makes an object ours, or ours again, and leaves its content alone.
+func (r *run) markOnly(ctx context.Context, it *item, reason report.Reason) error {
+	t := it.begin(reason)
+	if err := r.writeMarks(ctx, it); err != nil {
+		return err
+	}
+	if reason == report.ReasonHealed {
+		t.drift = []report.Drift{{Path: ".metadata", Change: report.Changed}}
+	}
+	t.after, it.note.took = it.live, true
+	it.outcome = outcome{action: report.Updated, reason: reason}
+	e := &it.entry
+	e.UID, e.Applied, e.Claimed, e.Retains = it.Object.UID, it.template.Hash, false, true
+	return nil
+}
+
+func (r *run) writeMarks(ctx context.Context, it *item) error {
+	metadata := r.marks(it.entry.Key)
+	metadata["annotations"].(map[string]any)[r.self.ClaimAnnotation()] = nil
+	return r.patchMetadata(ctx, it, metadata)
+}
+
+// sameContent reports whether two states of an object differ only in what the server keeps for itself.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	return reflect.DeepEqual(withoutNoise(a).Object, withoutNoise(b).Object)
+}
+
+func withoutNoise(object *unstructured.Unstructured) *unstructured.Unstructured {
+	quiet := withOwnMetadata(object)
+	delete(quiet.Object, "status")
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(quiet.Object, "metadata", name)
+	}
+	return quiet
+}

@@ -1,0 +1,112 @@
+package watch
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/observe"
+	"github.com/tplsync/tplsync/pkg/extension"
+)
+
+// View is what one informer has seen.
+type View struct {
+	store cache.Store
+	stop  context.CancelFunc
+	// tried is closed once the informer has synced or has failed to.
+	tried  chan struct{}
+	synced cache.DoneChecker
+	denied atomic.Bool
+}
+
+// Get returns the last sighting of an object, or nil.
+func (v *View) Get(namespace, name string) *observe.Object {
+	item, found, _ := v.store.GetByKey(cache.NewObjectName(namespace, name).String())
+	if !found {
+		return nil
+	}
+	return &item.(*sighting).Object
+}
+
+// Reached reports whether the view has caught up with a resource version.
+func (v *View) Reached(version string) bool {
+	order, err := resourceversion.CompareResourceVersion(v.store.LastStoreSyncResourceVersion(), version)
+	return err == nil && order >= 0
+}
+
+// sighting is what the informer stores in place of an object.
+type sighting struct {
+	namespace, name string
+	observe.Object
+}
+
+// GetObjectMeta lets the informer find the key and the version.
+func (s *sighting) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: s.namespace, Name: s.name, ResourceVersion: s.ResourceVersion}
+}
+
+func (s *Set) start(scope Scope) *View {
+	informer := dynamicinformer.NewFilteredDynamicInformer(s.client, scope.Resource, scope.Namespace, 0, nil,
+		func(options *metav1.ListOptions) { options.LabelSelector = extension.LabelSynchronizer + "=" + s.observer.ID },
+	).Informer()
+	log := klog.FromContext(s.ctx).WithValues("resource", scope.Resource, "namespace", scope.Namespace)
+	ctx, stop := context.WithCancel(kube.Quiet(s.ctx))
+	view := &View{store: informer.GetStore(), stop: stop, tried: make(chan struct{}), synced: informer.HasSyncedChecker()}
+	tried := sync.OnceFunc(func() { close(view.tried) })
+
+	// These fail only on an informer that has started.
+	_ = informer.SetTransform(func(item any) (any, error) {
+		if live, ok := item.(*unstructured.Unstructured); ok {
+			return &sighting{live.GetNamespace(), live.GetName(), *s.observer.Observe(live, "")}, nil
+		}
+		return item, nil
+	})
+	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, _ *cache.Reflector, err error) {
+		log.V(2).Info("Cannot watch", "cause", kube.Describe(err, false))
+		if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+			s.deny(scope, view)
+		}
+		tried()
+	})
+	_, _ = informer.AddEventHandlerWithOptions(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { s.changed(nil, item) },
+		UpdateFunc: s.changed,
+		DeleteFunc: func(item any) { s.changed(item, nil) },
+	}, cache.HandlerOptions{Logger: &log})
+
+	s.running.Go(func() { informer.RunWithContext(ctx) })
+	s.running.Go(func() {
+		select {
+		case <-view.synced.Done():
+		case <-ctx.Done():
+		}
+		tried()
+	})
+	return view
+}
+
+func (s *Set) changed(before, after any) {
+	was, is := seen(before), seen(after)
+	if !observe.Same(was, is) {
+		s.notify(Change{Before: was, After: is})
+	}
+}
+
+func seen(item any) *observe.Object {
+	if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
+		item = missed.Obj
+	}
+	if s, ok := item.(*sighting); ok {
+		return &s.Object
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package synchronizer
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Options configures a Synchronizer. Only ID and Namespace are required.
+type Options struct {
+	// ID keeps synchronizers on one cluster apart. It is a DNS label, and must
+	// not change: objects and records are found by it. The command line and the
+	// service use "cli" and "manager".
+	ID string
+	// Namespace holds the records. Whoever can write Secrets there commands the
+	// synchronizer.
+	Namespace string
+
+	// Scheme gives typed templates their kinds. The default is the manager's,
+	// or client-go's.
+	Scheme *runtime.Scheme
+	Hooks  extension.Hooks
+
+	// Workers bounds the requests in flight, over all hosts. The default is 32.
+	Workers int
+	// QueueSize bounds the orders and purges that are admitted and not yet run.
+	// The default is 256.
+	QueueSize int
+	// DiscoveryInterval is the time between rediscoveries. The default is 30 s.
+	DiscoveryInterval time.Duration
+	// ResyncInterval is the time between checks of what no watch covers, and
+	// between attempts at what failed for a lasting cause. The default is 5 min.
+	ResyncInterval time.Duration
+
+	// OmitTemplates keeps templates out of the records. The synchronizer then
+	// applies only what this process was handed, and resumes nothing at Start.
+	OmitTemplates bool
+	// OneShot suits a process that exits after its order. It implies
+	// OmitTemplates. Each run lists what it needs, and nothing is watched,
+	// retried or healed unless a caller is waiting for it.
+	OneShot bool
+
+	// Progress, if set, is called each time a run has dealt with an object, heals
+	// included. Calls for one owner do not overlap. It must not block.
+	Progress func(Progress)
+}
+
+// Progress is one step of a run.
+type Progress struct {
+	Host   Host
+	Object report.Object
+	// Done counts the objects that the run has dealt with, of Total.
+	Done, Total int
+}
+
+func (o Options) withDefaults() (Options, error) {
+	for _, name := range []struct{ field, value string }{{"ID", o.ID}, {"Namespace", o.Namespace}} {
+		if faults := validation.IsDNS1123Label(name.value); len(faults) > 0 {
+			return o, fmt.Errorf("option %s is %q: %s", name.field, name.value, strings.Join(faults, "; "))
+		}
+	}
+	if o.Workers < 0 || o.QueueSize < 0 || o.DiscoveryInterval < 0 || o.ResyncInterval < 0 {
+		return o, fmt.Errorf("options Workers, QueueSize, DiscoveryInterval and ResyncInterval must not be negative")
+	}
+	o.Scheme = cmp.Or(o.Scheme, scheme.Scheme)
+	o.Workers = cmp.Or(o.Workers, 32)
+	o.QueueSize = cmp.Or(o.QueueSize, 256)
+	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, 30*time.Second)
+	o.ResyncInterval = cmp.Or(o.ResyncInterval, 5*time.Minute)
+	o.OmitTemplates = o.OmitTemplates || o.OneShot
+	if o.Hooks.Marker == nil {
+		o.Hooks.Marker = extension.AnnotationMarker{}
+	}
+	if o.Hooks.Health == nil {
+		o.Hooks.Health = extension.HealthCheckerFunc(extension.DefaultHealth)
+	}
+	if o.Hooks.Kinds == nil {
+		o.Hooks.Kinds = extension.KindFilterFunc(func(schema.GroupKind) bool { return false })
+	}
+	return o, nil
+}

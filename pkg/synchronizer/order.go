@@ -1,0 +1,94 @@
+package synchronizer
+
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Host is whoever wants a set of objects. It need not be an object itself.
+type Host = types.NamespacedName
+
+// Order is the complete set of objects that a host wants from one source. It
+// replaces the templates of that pair, its owner, and of no other.
+type Order struct {
+	Host Host
+	// Source tells a host's orders apart. It may be empty.
+	Source string
+	// Templates are typed or unstructured. They are not changed, and not used
+	// after the call returns.
+	Templates []client.Object
+	// Revision is the caller's name for this order. It is recorded, and comes
+	// back in the status.
+	Revision string
+
+	// Namespace is where templates go that name none. The default is the host's.
+	Namespace string
+	// ServiceAccount names an account in the host's namespace. Every read and
+	// write of the order's objects impersonates it.
+	ServiceAccount string
+
+	// Adopt takes over objects that exist and are no host's.
+	Adopt bool
+	// TakeFrom takes over objects that belong to these hosts.
+	TakeFrom []Host
+	// Recreate replaces an object when an immutable field changes. Namespaces,
+	// CRDs, claims and volumes need their own annotation.
+	Recreate bool
+	// AllowEmpty accepts an order with no templates, which prunes everything.
+	AllowEmpty bool
+	// RequireKinds fails a template whose kind neither the cluster nor the order
+	// has, which would otherwise wait for it.
+	RequireKinds bool
+	Prune        PrunePolicy
+	Wait         Wait
+}
+
+// PrunePolicy says when the objects that left an order are deleted.
+type PrunePolicy string
+
+// The prune policies.
+const (
+	// PruneAfterSuccess, the default, prunes once every template is applied.
+	PruneAfterSuccess PrunePolicy = "AfterSuccess"
+	// PruneDespiteFailures prunes anyway, then tries the failed templates again.
+	PruneDespiteFailures PrunePolicy = "DespiteFailures"
+	// PruneNever keeps orphans, and keeps them in the record for a later prune or purge.
+	PruneNever PrunePolicy = "Never"
+)
+
+// Wait says when Submit returns. The work goes on whether or not anybody waits.
+type Wait int
+
+// The ways to wait. The last two end early once only lasting failures are left.
+const (
+	// WaitForRun, the default, returns after the order's first run.
+	WaitForRun Wait = iota
+	// WaitForApplied also follows waves, deletions and passing faults.
+	WaitForApplied
+	// WaitForHealthy goes on until every object is healthy, or one is unhealthy.
+	WaitForHealthy
+)
+
+// PurgeOptions configures a purge. The zero value deletes what every source of
+// the host has, and returns after one run.
+type PurgeOptions struct {
+	// Sources limits the purge to these sources.
+	Sources []string
+	// Release leaves the objects in place and only removes the marks.
+	Release bool
+	// Privileged acts with the synchronizer's own rights instead of the account
+	// of the last order. It is for an administrator, when that account is gone.
+	Privileged bool
+	// Wait follows deletions and passing faults until the purge is complete.
+	Wait bool
+}
+
+var (
+	// ErrSuperseded answers an order that the owner's next order replaced
+	// before it started, or while its caller was waiting.
+	ErrSuperseded = errors.New("superseded by a newer order")
+	// ErrStopped answers a call that the synchronizer's shutdown cut short.
+	ErrStopped = errors.New("the synchronizer has stopped")
+)

@@ -1,0 +1,112 @@
+package synchronizer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tplsync/tplsync/internal/run"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Status says where a host stands. It answers from memory, with no request;
+// after Start it first waits until the host has been resumed from its records.
+//
+// With Options.OneShot it needs no Start, and reads the record and the objects.
+// A drifted object is then waiting, with ReasonDrifted.
+func (s *Synchronizer) Status(ctx context.Context, host Host) (report.Status, error) {
+	if err := checkHost(host); err != nil {
+		return statusOf(host, nil), err
+	}
+	if s.options.OneShot {
+		return s.inspect(ctx, host)
+	}
+	ctx, done := s.whileAlive(ctx)
+	defer done()
+	query := &statusQuery{ctx: ctx, host: host, answered: make(chan struct{})}
+	select {
+	case s.queries <- query:
+	case <-ctx.Done():
+	}
+	select {
+	case <-query.answered:
+		return statusOf(host, query.outcomes), asRunError(ctx, query.err)
+	case <-ctx.Done():
+		return statusOf(host, nil), context.Cause(ctx)
+	}
+}
+
+func (s *Synchronizer) inspect(ctx context.Context, host Host) (report.Status, error) {
+	owners, err := s.engine.Records.Owners(ctx, &host)
+	var outcomes []run.Outcome
+	for _, owner := range owners {
+		outcomes = append(outcomes, s.engine.Inspect(ctx, owner))
+	}
+	return statusOf(host, outcomes), asRunError(ctx, err)
+}
+
+// Hosts lists the hosts that have a record, sorted. It needs no Start.
+func (s *Synchronizer) Hosts(ctx context.Context) ([]Host, error) {
+	owners, err := s.engine.Records.Owners(ctx, nil)
+	var hosts []Host
+	for _, owner := range owners {
+		hosts = append(hosts, owner.Host)
+	}
+	return slices.Compact(hosts), asRunError(ctx, err)
+}
+
+func statusOf(host Host, outcomes []run.Outcome) report.Status {
+	status := report.Status{Result: report.Result{Host: host}}
+	for _, outcome := range outcomes {
+		if !outcome.Over || outcome.Source.Queued {
+			status.Sources = append(status.Sources, outcome.Source)
+			status.Objects = append(status.Objects, outcome.Objects...)
+		}
+	}
+	return status
+}
+
+type statusQuery struct {
+	ctx      context.Context
+	host     Host
+	answered chan struct{}
+	outcomes []run.Outcome
+	err      error
+}
+
+// answer answers a query, or holds it while its host may still be resumed.
+func (p *processor) answer(query *statusQuery) {
+	owners := p.hosts[query.host]
+	unknown := !p.listed && !p.options.OmitTemplates
+	switch {
+	case query.ctx.Err() != nil:
+		return
+	case unknown && p.listErr == nil || slices.ContainsFunc(owners, func(o *owner) bool { return o.resuming }):
+		p.held = append(p.held, query)
+		return
+	case unknown && len(owners) == 0:
+		query.err = p.listErr
+	}
+	for _, o := range owners {
+		outcome := o.last
+		outcome.Source.Name = o.Source
+		outcome.Source.Queued = o.current != nil && o.current.request.Cause == run.Ordered ||
+			slices.ContainsFunc(o.queue, func(t *ticket) bool { return t.request.Cause == run.Ordered })
+		o.toldQueued = o.toldQueued || outcome.Source.Queued
+		query.outcomes = append(query.outcomes, outcome)
+	}
+	close(query.answered)
+}
+
+func (p *processor) answerHeld() {
+	held := p.held
+	p.held = nil
+	for _, query := range held {
+		p.answer(query)
+	}
+}
+
+func sameObject(a, b report.Object) bool {
+	return a.Name == b.Name && a.Action == b.Action && a.Health == b.Health && a.Reason == b.Reason && a.Message == b.Message &&
+		a.HealthMessage == b.HealthMessage && a.Passing == b.Passing && a.Namespace == b.Namespace && a.Kind == b.Kind &&
+		a.APIVersion == b.APIVersion && slices.Equal(a.Drift, b.Drift) && slices.Equal(a.Warnings, b.Warnings)
+}

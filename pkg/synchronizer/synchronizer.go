@@ -1,0 +1,152 @@
+// Package synchronizer makes a cluster match orders, and keeps it that way.
+//
+// An order is the complete set of objects that one host wants. The synchronizer
+// applies them, prunes what has left the order, and heals drift. It deletes only
+// what its record lists and its stamp fits, and makes no request for an object
+// that has not changed.
+//
+// To read the code, start at the loop in processor.go. From there an order goes
+// downhill: it is queued and registered here, and then planned, recorded and
+// written by a run (internal/run), whose outcome is the answer.
+package synchronizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/tplsync/tplsync/internal/discovery"
+	"github.com/tplsync/tplsync/internal/fields"
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/metrics"
+	"github.com/tplsync/tplsync/internal/observe"
+	"github.com/tplsync/tplsync/internal/pool"
+	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/internal/run"
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Synchronizer applies orders to one cluster. Its methods may be called from
+// many goroutines, and before Start, in which case they wait for it.
+type Synchronizer struct {
+	options Options
+	engine  *run.Engine
+
+	// orders is the queue, and admitted has a token for each order that is in it or has not run yet.
+	orders   chan *resourceOrder
+	admitted chan struct{}
+	queries  chan *statusQuery
+	inbox    *inbox
+	changes  subscribers
+
+	started atomic.Bool
+	// life ends when Start's context does, and stopped is closed once every caller has its answer.
+	life    context.Context
+	endLife context.CancelCauseFunc
+	stopped chan struct{}
+}
+
+// New returns a synchronizer that does nothing until Start. It makes no request.
+// Unless config sets a rate, requests are not throttled on the client's side.
+func New(config *rest.Config, options Options) (*Synchronizer, error) {
+	if config == nil {
+		return nil, errors.New("synchronizer: the config is nil")
+	}
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, fmt.Errorf("synchronizer: %w", err)
+	}
+	s := &Synchronizer{
+		options:  options,
+		orders:   make(chan *resourceOrder, options.QueueSize),
+		admitted: make(chan struct{}, options.QueueSize),
+		queries:  make(chan *statusQuery),
+		inbox:    newInbox(),
+		stopped:  make(chan struct{}),
+	}
+	if s.engine, err = newEngine(config, options, s.inbox.kindsChanged); err != nil {
+		return nil, fmt.Errorf("synchronizer: %w", err)
+	}
+	s.life, s.endLife = context.WithCancelCause(context.Background())
+	return s, nil
+}
+
+func newEngine(config *rest.Config, options Options, kindsChanged func()) (*run.Engine, error) {
+	rules, err := fields.NewTable(slices.Concat(extension.BuiltinRules(), options.Hooks.Retain))
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.New(config)
+	if err != nil {
+		return nil, err
+	}
+	engine := &run.Engine{
+		Client:   client,
+		Records:  record.NewStore(client, options.ID, options.Namespace, options.OmitTemplates),
+		Pool:     pool.New(options.Workers),
+		Observer: &observe.Observer{ID: options.ID, Rules: rules, Health: options.Hooks.Health},
+		Hooks:    options.Hooks,
+		Metrics:  metrics.For(options.ID),
+	}
+	if options.Progress != nil {
+		engine.Progress = func(host Host, object report.Object, done, total int) {
+			options.Progress(Progress{Host: host, Object: object, Done: done, Total: total})
+		}
+	}
+	engine.Kinds, err = discovery.New(client, engine.Metrics, kindsChanged)
+	return engine, err
+}
+
+// Add makes a synchronizer for a manager's cluster, which the manager runs while it leads.
+func Add(mgr manager.Manager, options Options) (*Synchronizer, error) {
+	if options.Scheme == nil {
+		options.Scheme = mgr.GetScheme()
+	}
+	s, err := New(mgr.GetConfig(), options)
+	if err != nil {
+		return nil, err
+	}
+	return s, mgr.Add(s)
+}
+
+// Start runs the synchronizer until ctx ends, and logs to ctx's klog logger. It
+// begins by resuming the hosts in its records. At the end every waiting caller
+// gets what is known so far, with ErrStopped, and Start returns once its
+// goroutines have. It can be called once.
+func (s *Synchronizer) Start(ctx context.Context) error {
+	if s.started.Swap(true) {
+		return errors.New("synchronizer: already started")
+	}
+	defer close(s.stopped)
+	defer s.endLife(ErrStopped)
+	defer context.AfterFunc(ctx, func() { s.endLife(ErrStopped) })()
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("synchronizer").WithValues("id", s.options.ID))
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	p, err := newProcessor(ctx, s, &background)
+	if err != nil {
+		return fmt.Errorf("synchronizer: %w", err)
+	}
+	p.loop(ctx)
+	p.shutDown(ctx)
+	return nil
+}
+
+// whileAlive returns a context that also ends, with ErrStopped, when the synchronizer does.
+func (s *Synchronizer) whileAlive(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(s.life, func() { cancel(ErrStopped) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
