@@ -1,0 +1,100 @@
+// Package cli is the tplsync command: flags in, a call to a synchronizer, and
+// output and an exit code out. Run sets the process's loggers.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"strconv"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+)
+
+// maxVerbosity is the last level at which client-go logs no request and
+// response bodies, which hold Secret values.
+const maxVerbosity = 7
+
+// app is what every command shares.
+type app struct {
+	streams   genericiooptions.IOStreams
+	kube      *genericclioptions.ConfigFlags
+	verbosity int
+	output    choice
+	screen    *display.Screen
+}
+
+// Run runs one command line and returns its exit code. Ending ctx interrupts it.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	a := &app{
+		streams: streams,
+		kube:    genericclioptions.NewConfigFlags(true),
+		output:  choice{value: "text", allowed: []string{"text", "json"}},
+		screen:  display.New(streams.Out, streams.ErrOut),
+	}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		err = withCode(exitUnfinished, a.screen.Err())
+	}
+	return a.exit(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tplsync",
+		Short: "Make a cluster match a set of manifests, and remove what left the set",
+		Long: `Make a cluster match a set of manifests, and remove what left the set.
+
+A HOST is your name for one such set. Its record lives in the namespace given by
+-n, and so do its objects unless they name another.`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUpLogging() },
+	}
+	root.SetIn(a.streams.In)
+	root.SetOut(a.streams.Out)
+	root.SetErr(a.streams.ErrOut)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+
+	flags := root.PersistentFlags()
+	a.kube.CacheDir = nil // nothing is cached on disk
+	a.kube.AddFlags(flags)
+	trimKubeFlags(flags)
+	flags.VarP(&a.output, "output", "o", "output format")
+	flags.IntVarP(&a.verbosity, "v", "v", 0, "log to stderr at this level, from 1 to 7")
+
+	root.AddCommand(a.applyCommand(), a.diffCommand(), a.statusCommand(), a.purgeCommand(), a.installCommand())
+	return root
+}
+
+func (a *app) json() bool { return a.output.value == "json" }
+
+func (a *app) setUpLogging() error {
+	if a.verbosity < 0 {
+		return errors.New("-v must not be negative")
+	}
+	level := min(a.verbosity, maxVerbosity)
+	logger := logr.Discard()
+	if level > 0 {
+		logger = textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(level), textlogger.Output(a.screen.Log())))
+	}
+	klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
+	ctrllog.SetLogger(logger)
+	// klog.V consults klog's own level before the logger's.
+	var flags flag.FlagSet
+	klog.InitFlags(&flags)
+	return flags.Set("v", strconv.Itoa(level))
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+func TestExitCodes(t *testing.T) {
+	var (
+		healthy = report.Object{Action: report.Created, Health: report.Healthy}
+		slow    = report.Object{Action: report.Created, Health: report.Progressing}
+		waiting = report.Object{Action: report.Waiting}
+		failed  = report.Object{Action: report.Failed}
+		late    = errors.New("timed out")
+		outage  = errors.New("outage")
+	)
+	for _, tc := range []struct {
+		name    string
+		objects []report.Object
+		err     error
+		wait    bool
+		code    int
+		stderr  string
+	}{
+		{"done", []report.Object{slow}, nil, false, 0, ""},
+		{"healthy", []report.Object{healthy}, nil, true, 0, ""},
+		{"failed, which stdout has said", []report.Object{failed}, errors.Join(&report.ObjectError{Object: failed}), false, 1, ""},
+		{"unfinished outranks unhealthy", []report.Object{slow, waiting}, late, true, 1, "error: timed out\n"},
+		{"timed out with nothing known", nil, late, true, 1, "error: timed out\n"},
+		{"outage after a write", []report.Object{slow}, &report.RunError{Err: outage, Wrote: true}, true, 1, "error: outage\n"},
+		{"outage before any", []report.Object{waiting}, &report.RunError{Err: outage}, false, 2, "error: outage\n"},
+		{"refused", nil, fmt.Errorf("a.yaml:1: %w", &report.OrderError{Message: "no"}), false, 2, "error: a.yaml:1: order refused: no\n"},
+		{"not healthy in time", []report.Object{healthy, slow}, late, true, 3, "error: timed out\n"},
+	} {
+		var stdout, stderr strings.Builder
+		a := &app{screen: display.New(&stdout, &stderr)}
+		if code := a.exit(verdict(report.Result{Objects: tc.objects}, tc.err, tc.wait)); code != tc.code || stderr.String() != tc.stderr {
+			t.Errorf("%s: got %d, %q; want %d, %q", tc.name, code, stderr.String(), tc.code, tc.stderr)
+		}
+	}
+}
+
+func TestAStopIsNamedByItsCause(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(defaultTimeout.expired())
+	err := stoppedBy(ctx, errors.Join(errors.New("locked"), synchronizer.ErrStopped))
+	if want := "locked\ntimed out after 5m"; err.Error() != want {
+		t.Errorf("got %q, want %q", err, want)
+	}
+}
+
+// connect makes no request, so this shows the refusal without any dialling.
+func TestNoKubeconfigIsNoCluster(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	a := &app{kube: genericclioptions.NewConfigFlags(true)}
+	if _, err := a.connect(); err == nil || !strings.Contains(err.Error(), "no cluster is chosen") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHelpNeedsNoCluster(t *testing.T) {
+	streams, _, stdout, _ := genericiooptions.NewTestIOStreams()
+	if code := Run(t.Context(), []string{"apply", "--help"}, streams); code != exitDone || !strings.Contains(stdout.String(), "--take-from NAMESPACE/HOST") {
+		t.Errorf("got %d:\n%s", code, stdout)
+	}
+}
+
+func TestImageOverride(t *testing.T) {
+	for reference, want := range map[string]types.Image{
+		"example.com:5000/a":        {NewName: "example.com:5000/a"},
+		"example.com:5000/a:1":      {NewName: "example.com:5000/a", NewTag: "1"},
+		"example.com/a:1@sha256:00": {NewName: "example.com/a", NewTag: "1", Digest: "sha256:00"},
+	} {
+		want.Name = "tplsync"
+		if diff := cmp.Diff(want, imageOverride(reference)); diff != "" {
+			t.Errorf("%s: %s", reference, diff)
+		}
+	}
+}
+
+func TestJournalTellsEachThingOnce(t *testing.T) {
+	var (
+		j       = newJournal()
+		created = report.Object{Name: "a", Action: report.Created}
+		failed  = report.Object{Name: "b", Action: report.Failed, Message: "no"}
+		healed  = report.Object{Name: "c", Action: report.Updated, Reason: report.ReasonHealed}
+		fixed   = report.Object{Name: "b", Action: report.Created}
+		same    = report.Object{Name: "c", Action: report.Unchanged}
+	)
+	add := func(objects ...report.Object) {
+		for _, object := range objects {
+			j.add(synchronizer.Progress{Object: object})
+		}
+	}
+	add(healed, created, failed, same)
+	j.reset([]report.Object{created, failed, same})
+	add(failed, same, healed, failed, fixed, failed)
+	if diff := cmp.Diff([]report.Object{healed, healed, fixed, failed}, j.drain()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/tplsync/tplsync/internal/celhealth"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// The IDs of the command line's synchronizer and the manager's.
+const (
+	ownID     = "cli"
+	managerID = "manager"
+)
+
+// cluster is where kubectl's flags point.
+type cluster struct {
+	config    *rest.Config
+	namespace string
+}
+
+// connect reads the kubeconfig. It makes no request.
+func (a *app) connect() (cluster, error) {
+	loader := a.kube.ToRawKubeConfigLoader()
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return cluster{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return cluster{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	if config.Host != *a.kube.APIServer && isFallback(config.Host, raw) {
+		return cluster{}, errors.New("no cluster is chosen: set KUBECONFIG, or pass --kubeconfig or --context")
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return cluster{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+		return cluster{}, fmt.Errorf("the namespace %q is not valid: %s", namespace, strings.Join(faults, "; "))
+	}
+	config.QPS = -1 // the server's priority and fairness sets the pace
+	config.UserAgent = "tplsync"
+	return cluster{config: config, namespace: namespace}, nil
+}
+
+// isFallback reports whether server is merely client-go's default. Whatever
+// listens there is not a cluster that the user chose.
+func isFallback(server string, kubeconfig clientcmdapi.Config) bool {
+	for _, named := range kubeconfig.Clusters {
+		if named.Server == server {
+			return false
+		}
+	}
+	return server == clientcmd.ClusterDefaults.Server
+}
+
+func (c cluster) host(name string) synchronizer.Host {
+	return synchronizer.Host{Namespace: c.namespace, Name: name}
+}
+
+// open makes a synchronizer. Unless options says otherwise, it is the command
+// line's own, with its records in the cluster's namespace.
+func (c cluster) open(options synchronizer.Options) (*synchronizer.Synchronizer, error) {
+	options.ID = cmp.Or(options.ID, ownID)
+	options.Namespace = cmp.Or(options.Namespace, c.namespace)
+	options.OmitTemplates = true
+	options.Hooks.Health = celhealth.New()
+	return synchronizer.New(c.config, options)
+}
+
+// recordFlags point status and purge at another synchronizer's records.
+type recordFlags struct{ id, namespace string }
+
+func (r *recordFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&r.id, "synchronizer", ownID, `the ID of the synchronizer that has the host, such as "manager"`)
+	flags.StringVar(&r.namespace, "record-namespace", "", "the namespace of that synchronizer's records (default: the host's)")
+}
+
+func (r recordFlags) options() synchronizer.Options {
+	return synchronizer.Options{ID: r.id, Namespace: r.namespace, OneShot: true}
+}
+
+// running is a started synchronizer.
+type running struct {
+	*synchronizer.Synchronizer
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+func (c cluster) start(ctx context.Context, options synchronizer.Options) (*running, error) {
+	s, err := c.open(options)
+	if err != nil {
+		return nil, err
+	}
+	r := &running{Synchronizer: s, done: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	go func() {
+		defer close(r.done)
+		r.cancel(s.Start(r.ctx))
+	}()
+	return r, nil
+}
+
+// stop returns once the synchronizer has let go of its records.
+func (r *running) stop() {
+	r.cancel(nil)
+	<-r.done
+}
+
+// within makes a call, and ends it at the limit by stopping the synchronizer.
+// The call is then answered with all that is known, which it would not be if
+// its own context ended.
+func (r *running) within(limit timeout, call func(context.Context) error) error {
+	if limit > 0 {
+		timer := time.AfterFunc(time.Duration(limit), func() { r.cancel(limit.expired()) })
+		defer timer.Stop()
+	}
+	err := call(context.WithoutCancel(r.ctx))
+	if errors.Is(err, synchronizer.ErrStopped) {
+		return stoppedBy(r.ctx, err)
+	}
+	return err
+}
+
+func (t timeout) expired() error { return fmt.Errorf("timed out after %s", &t) }
+
+// bound makes a call that writes nothing, and ends it at the limit.
+func (t timeout) bound(ctx context.Context, call func(context.Context) error) error {
+	if t > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(t), t.expired())
+		defer cancel()
+	}
+	err := call(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// stoppedBy puts the reason why ctx ended in the place of ErrStopped.
+func stoppedBy(ctx context.Context, err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	switch {
+	case !errors.Is(err, synchronizer.ErrStopped):
+		return err
+	case !ok:
+		return context.Cause(ctx)
+	}
+	var parts []error
+	for _, part := range joined.Unwrap() {
+		parts = append(parts, stoppedBy(ctx, part))
+	}
+	return errors.Join(parts...)
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+func (a *app) diffCommand() *cobra.Command {
+	var (
+		input orderFlags
+		limit timeout
+	)
+	cmd := &cobra.Command{
+		Use:   "diff HOST (-f FILE|DIR|- | -k DIR)",
+		Short: "Show what apply would do, prunes included",
+		Long: `Show what apply would do, prunes included. Secret values are masked.
+
+The exit code is 0 for no difference, 1 for differences and 2 for any error.`,
+		Example: "  tplsync diff web -n shop -f manifests/",
+		Args:    oneHost,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			j, err := a.newJob(args[0], &input)
+			if err != nil {
+				return err
+			}
+			return a.diff(cmd.Context(), j, limit)
+		},
+	}
+	input.register(cmd.Flags())
+	limit.register(cmd.Flags())
+	return cmd
+}
+
+func (a *app) diff(ctx context.Context, j job, limit timeout) error {
+	plan, failures := j.plan(ctx, limit)
+	if err := besidesObjects(failures); err != nil {
+		return err
+	}
+	diffs := make(map[objectKey]string, len(plan.Diffs))
+	for _, diff := range plan.Diffs {
+		text, err := display.Unified(diff)
+		if err != nil {
+			return err
+		}
+		diffs[keyOf(diff.Object)] = text
+	}
+	a.showPlan(plan, diffs)
+
+	switch {
+	case failures != nil || a.screen.Err() != nil:
+		return &exitError{code: exitRefused, cause: a.screen.Err()}
+	case slices.ContainsFunc(plan.Objects, differs):
+		return &exitError{code: exitUnfinished}
+	}
+	return nil
+}
+
+func (a *app) showPlan(plan report.Plan, diffs map[objectKey]string) {
+	defer a.advise(plan.Objects)
+	if a.json() {
+		document := toJSON(plan.Result)
+		for i, object := range plan.Objects {
+			document.Objects[i].Diff = diffs[keyOf(object)]
+		}
+		a.screen.JSON(document)
+		return
+	}
+	style := display.Style{DryRun: true}
+	for _, object := range plan.Objects {
+		a.screen.Objects([]report.Object{object}, style)
+		a.screen.Diff(diffs[keyOf(object)])
+	}
+	if slices.ContainsFunc(plan.Objects, differs) {
+		a.screen.Summary(plan.Result, style)
+	}
+}
+
+func differs(object report.Object) bool {
+	return object.Action != report.Unchanged && object.Action != report.Shared && object.Action != report.Kept
+}
+
+type objectKey struct{ apiVersion, kind, namespace, name string }
+
+func keyOf(o report.Object) objectKey { return objectKey{o.APIVersion, o.Kind, o.Namespace, o.Name} }

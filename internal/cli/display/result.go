@@ -1,0 +1,135 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Style says what a result is the result of.
+type Style struct {
+	// DryRun marks a plan.
+	DryRun bool
+	// Health adds the objects that are not healthy.
+	Health bool
+}
+
+// actionOrder is the order of a summary.
+var actionOrder = []report.Action{
+	report.Created, report.Updated, report.Recreated, report.Pruned, report.Released, report.Kept,
+	report.Shared, report.Unchanged, report.Waiting, report.Terminating, report.Failed,
+}
+
+// ActionCell is an action in its colour.
+func ActionCell(action report.Action) Cell {
+	cell := Cell{Text: string(action)}
+	switch action {
+	case report.Created:
+		cell.Colour = Green
+	case report.Updated, report.Recreated, report.Released, report.Pruned:
+		cell.Colour = cyan
+	case report.Waiting, report.Terminating, report.Kept:
+		cell.Colour = Yellow
+	case report.Failed:
+		cell.Colour = red
+	case report.Unchanged, report.Shared:
+	}
+	return cell
+}
+
+// HealthCell is a state of health in its colour.
+func HealthCell(health report.Health) Cell {
+	switch health {
+	case "":
+		return Cell{Text: "-"}
+	case report.Healthy:
+		return Cell{Text: string(health), Colour: Green}
+	case report.Unhealthy:
+		return Cell{Text: string(health), Colour: red}
+	default:
+		return Cell{Text: string(health), Colour: Yellow}
+	}
+}
+
+// Detail is an object's message, with the drift that it does not mention.
+func Detail(object report.Object) string {
+	var parts []string
+	if object.Message != "" {
+		parts = append(parts, object.Message)
+	}
+	for _, drift := range object.Drift {
+		// Drift with neither path nor editor adds nothing to a message.
+		vague := drift.Path == "" && drift.Editor == "" && object.Message != ""
+		if !vague && !strings.Contains(object.Message, drift.String()) {
+			parts = append(parts, drift.String())
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Objects writes a line for each object about which there is something to say.
+func (s *Screen) Objects(objects []report.Object, style Style) {
+	var text strings.Builder
+	line := func(label Cell, object report.Object, message string) {
+		if message != "" {
+			message = ": " + message
+		}
+		padding := strings.Repeat(" ", max(len(report.Terminating)-len(label.Text), 0)+1)
+		text.WriteString(s.out.paint(label.Colour, label.Text) + padding + escape(object.String()+message) + "\n")
+	}
+	for _, object := range objects {
+		if (object.Action != report.Unchanged && object.Action != report.Shared) || len(object.Drift) > 0 {
+			line(ActionCell(object.Action), object, Detail(object))
+		}
+	}
+	for _, object := range objects {
+		if style.Health && object.Action.Done() && notHealthy(object) {
+			line(HealthCell(object.Health), object, object.HealthMessage)
+		}
+	}
+	s.write(text.String())
+}
+
+func notHealthy(object report.Object) bool {
+	return object.Health != "" && object.Health != report.Healthy
+}
+
+// Summary writes a line like "shop/web: 1 created, 4 unchanged".
+func (s *Screen) Summary(result report.Result, style Style) {
+	counts := map[report.Action]int{}
+	sick := 0
+	for _, object := range result.Objects {
+		counts[object.Action]++
+		if notHealthy(object) {
+			sick++
+		}
+	}
+	var parts []string
+	for _, action := range slices.SortedFunc(maps.Keys(counts), func(a, b report.Action) int {
+		return cmp.Or(slices.Index(actionOrder, a)-slices.Index(actionOrder, b), cmp.Compare(a, b))
+	}) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
+	}
+	summary := cmp.Or(strings.Join(parts, ", "), "no objects")
+	switch {
+	case style.DryRun:
+		summary += " (dry run)"
+	case style.Health && sick > 0:
+		summary += fmt.Sprintf("; %d not healthy", sick)
+	case style.Health && len(parts) > 0:
+		summary += "; all healthy"
+	}
+	s.write(s.out.paint(bold, result.Host.String()+": "+summary) + "\n")
+}
+
+// Count reads like "1 object" or "2 objects".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

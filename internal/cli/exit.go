@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+const (
+	exitDone = 0
+	// exitUnfinished is also diff's code for differences.
+	exitUnfinished = 1
+	// exitRefused promises that nothing was changed. An error with no code has it.
+	exitRefused   = 2
+	exitUnhealthy = 3
+)
+
+// exitError carries an exit code. Its cause is nil if the output has said it all.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+func withCode(code int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &exitError{code: code, cause: err}
+}
+
+func (a *app) exit(err error) int {
+	if err == nil {
+		return exitDone
+	}
+	if message := err.Error(); message != "" {
+		a.screen.Error(message)
+	}
+	if coded, ok := errors.AsType[*exitError](err); ok {
+		return coded.code
+	}
+	return exitRefused
+}
+
+// changedNothing reports whether a synchronizer's error came before any write.
+func changedNothing(err error) bool {
+	_, refused := errors.AsType[*report.OrderError](err)
+	stopped, ok := errors.AsType[*report.RunError](err)
+	return refused || (ok && !stopped.Wrote)
+}
+
+// besidesObjects drops the failures of single objects, which a result lists.
+func besidesObjects(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var rest []error
+		for _, err := range joined.Unwrap() {
+			rest = append(rest, besidesObjects(err))
+		}
+		return errors.Join(rest...)
+	}
+	if _, ok := errors.AsType[*report.ObjectError](err); ok {
+		return nil
+	}
+	return err
+}
+
+// verdict turns the answer to an order or a purge into an exit code.
+func verdict(result report.Result, err error, wantHealthy bool) error {
+	cause := besidesObjects(err)
+	_, runFailed := errors.AsType[*report.RunError](err)
+	switch {
+	case changedNothing(err):
+		return cause
+	case runFailed || !result.Applied() || (err != nil && len(result.Objects) == 0):
+		return &exitError{code: exitUnfinished, cause: cause}
+	case wantHealthy && !result.Healthy():
+		return &exitError{code: exitUnhealthy, cause: cause}
+	case err != nil:
+		return &exitError{code: exitUnfinished, cause: cause}
+	}
+	return nil
+}

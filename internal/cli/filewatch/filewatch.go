@@ -1,0 +1,188 @@
+// Package filewatch tells when files have changed and then come to rest. It
+// watches their directories, because editors replace a file rather than write to it.
+package filewatch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// quiet is how long files must rest, so that a save or a checkout is seen whole.
+const quiet = 300 * time.Millisecond
+
+// Watcher watches a set of paths.
+type Watcher struct {
+	notify  *fsnotify.Watcher
+	changed chan struct{}
+	done    chan struct{}
+
+	mu       sync.Mutex
+	interest interest
+}
+
+// New returns a Watcher of nothing yet.
+func New() (*Watcher, error) {
+	notify, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch files: %w", err)
+	}
+	w := &Watcher{notify: notify, changed: make(chan struct{}, 1), done: make(chan struct{})}
+	go w.run()
+	return w, nil
+}
+
+// Changed receives after a change. Call Watch again then: the change may have
+// added or replaced a directory.
+func (w *Watcher) Changed() <-chan struct{} { return w.changed }
+
+// Close returns once the Watcher has stopped.
+func (w *Watcher) Close() {
+	_ = w.notify.Close() // nothing is lost if it fails
+	<-w.done
+}
+
+// Watch replaces what is watched. A path need not exist. Of a directory, the
+// files count for which match holds.
+func (w *Watcher) Watch(paths []string, recursive bool, match func(name string) bool) error {
+	next := interest{entries: map[string]bool{}, listed: map[string]bool{}, recursive: recursive, match: match}
+	for _, path := range paths {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		next.add(absolute)
+	}
+	w.mu.Lock()
+	w.interest = next
+	w.mu.Unlock()
+
+	directories := next.directories()
+	for _, dir := range w.notify.WatchList() {
+		if !directories[dir] {
+			_ = w.notify.Remove(dir) // it fails only for a watch that has gone already
+		}
+	}
+	for dir := range directories {
+		if err := w.notify.Add(dir); errors.Is(err, fs.ErrNotExist) {
+			w.signal()
+		} else if err != nil {
+			return fmt.Errorf("cannot watch %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) run() {
+	defer close(w.done)
+	var rested <-chan time.Time
+	for {
+		select {
+		case event, open := <-w.notify.Events:
+			if !open {
+				return
+			}
+			w.mu.Lock()
+			current := w.interest
+			w.mu.Unlock()
+			if current.covers(event.Name) {
+				rested = time.After(quiet)
+			}
+		case _, open := <-w.notify.Errors:
+			if !open {
+				return
+			}
+			rested = time.After(quiet) // events may have been lost
+		case <-rested:
+			w.signal()
+		}
+	}
+}
+
+func (w *Watcher) signal() {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// interest is what matters. Its paths lead through no link, so that each
+// directory has one name in events.
+type interest struct {
+	// entries matter by name, and listed are directories whose files matter.
+	entries, listed map[string]bool
+	recursive       bool
+	match           func(string) bool
+}
+
+func (i interest) add(path string) {
+	target := i.addEntry(path)
+	if i.listed[target] {
+		return
+	}
+	children, err := os.ReadDir(target)
+	if err != nil {
+		return // a file, or a fault that reading will report
+	}
+	i.listed[target] = true
+	for _, child := range children {
+		switch name := filepath.Join(target, child.Name()); {
+		case child.IsDir() && i.recursive && child.Name() != ".git":
+			i.add(name)
+		case child.Type()&fs.ModeSymlink != 0 && i.match(name):
+			i.addEntry(name)
+		}
+	}
+}
+
+// addEntry adds a path, and each link and missing directory on the way to what
+// it names. It returns where the path leads, or "" if nowhere.
+func (i interest) addEntry(path string) string {
+	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+	if dir != filepath.Dir(path) && filepath.Dir(path) != path {
+		i.addEntry(filepath.Dir(path))
+	}
+	if err != nil {
+		return ""
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	if !i.entries[path] {
+		i.entries[path] = true
+		if target, err := os.Readlink(path); err == nil && filepath.IsAbs(target) {
+			i.addEntry(target)
+		} else if err == nil {
+			i.addEntry(filepath.Join(dir, target))
+		}
+	}
+	target, _ := filepath.EvalSymlinks(path)
+	return target
+}
+
+func (i interest) directories() map[string]bool {
+	directories := map[string]bool{}
+	for dir := range i.listed {
+		directories[dir] = true
+	}
+	for entry := range i.entries {
+		directories[filepath.Dir(entry)] = true
+	}
+	return directories
+}
+
+func (i interest) covers(name string) bool {
+	if i.entries[name] {
+		return true
+	}
+	if i.listed[filepath.Dir(name)] {
+		info, err := os.Lstat(name)
+		return i.match(name) || (i.recursive && err == nil && info.IsDir())
+	}
+	// A watched directory itself was moved or removed.
+	return i.directories()[name]
+}

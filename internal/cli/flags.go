@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("want one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+// timeout is a flag that takes a duration, where zero means no limit.
+type timeout time.Duration
+
+const defaultTimeout = timeout(5 * time.Minute)
+
+func (t *timeout) register(flags *pflag.FlagSet) {
+	*t = defaultTimeout
+	flags.Var(t, "timeout", "how long to go on; 0 for no limit")
+}
+
+func (t *timeout) String() string { return strings.Replace(time.Duration(*t).String(), "m0s", "m", 1) }
+func (t *timeout) Type() string   { return "duration" }
+
+func (t *timeout) Set(value string) error {
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration < 0 {
+		return errors.New("want a duration such as 30s or 5m")
+	}
+	*t = timeout(duration)
+	return nil
+}
+
+// trimKubeFlags keeps the help short. All of kubectl's flags still work.
+func trimKubeFlags(flags *pflag.FlagSet) {
+	shown := map[string]string{
+		"kubeconfig": "the kubeconfig file; kubectl's other connection flags work too",
+		"context":    "the kubeconfig context",
+		"namespace":  "the host's namespace (default: the context's)",
+		"as":         "the user to impersonate",
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage = shown[flag.Name]
+		flag.Hidden = flag.Usage == ""
+	})
+}
+
+func oneHost(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name the host: %s", cmd.UseLine())
+	}
+	return optionalHost(cmd, args)
+}
+
+func optionalHost(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) > 1 && cmd.Flags().Changed("filename"):
+		return fmt.Errorf("unexpected argument %q: there is one host, and each file needs its own -f", args[1])
+	case len(args) > 1:
+		return fmt.Errorf("unexpected argument %q: there is one host", args[1])
+	case len(args) == 1 && args[0] == "":
+		return errors.New("the host's name is empty")
+	case len(args) == 1 && strings.Contains(args[0], "/"):
+		return fmt.Errorf("the host's name %q has a slash: give its namespace with -n, and files with -f", args[0])
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+	"testing/fstest"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/tplsync/tplsync/config"
+	"github.com/tplsync/tplsync/internal/manifest"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// installHost is the host of the manager's own objects.
+const installHost = "tplsync"
+
+func (a *app) installCommand() *cobra.Command {
+	var (
+		run   runFlags
+		image string
+		adopt bool
+	)
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install or upgrade the manager, which runs Subscriptions",
+		Long: `Install or upgrade the manager, which runs Subscriptions. No other command needs it.
+
+Its objects belong to the host "` + installHost + `" in the namespace ` + config.Namespace + `, or in the one
+given by -n, so status shows them and purge removes them.`,
+		Example: "  tplsync install --image example.com/tplsync:1.0 --wait",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if image == "" || strings.ContainsAny(image, " \t\n") {
+				return errors.New("--image is empty or has white space")
+			}
+			c, err := a.connect()
+			if err != nil {
+				return err
+			}
+			c.namespace = cmp.Or(*a.kube.Namespace, config.Namespace)
+			return a.apply(cmd.Context(), job{
+				cluster: c,
+				order:   synchronizer.Order{Host: c.host(installHost), Adopt: adopt, RequireKinds: true},
+				read:    func(ctx context.Context) (documents, error) { return renderManager(ctx, c.namespace, image) },
+			}, run)
+		},
+	}
+	cmd.Flags().StringVar(&image, "image", config.Image, "the manager's container image")
+	cmd.Flags().BoolVar(&adopt, "adopt", false, "take over an installation that was made with kubectl")
+	run.register(cmd.Flags())
+	return cmd
+}
+
+// renderManager builds an overlay of the embedded Kustomization.
+func renderManager(ctx context.Context, namespace, image string) (documents, error) {
+	overlay, err := json.Marshal(types.Kustomization{
+		Resources: []string{"base"},
+		Namespace: namespace,
+		Images:    []types.Image{imageOverride(image)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	files := fstest.MapFS{"kustomization.yaml": {Data: overlay}}
+	err = fs.WalkDir(config.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(config.FS(), name)
+		files[path.Join("base", name)] = &fstest.MapFile{Data: data}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := kustomize.Build(ctx, files, ".")
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse("the manager's manifests", rendered)
+}
+
+func imageOverride(reference string) types.Image {
+	override := types.Image{Name: config.Image}
+	override.NewName, override.Digest, _ = strings.Cut(reference, "@")
+	// A colon before the last slash belongs to the registry's port.
+	if i := strings.LastIndexAny(override.NewName, ":/"); i >= 0 && override.NewName[i] == ':' {
+		override.NewName, override.NewTag = override.NewName[:i], override.NewName[i+1:]
+	}
+	return override
+}

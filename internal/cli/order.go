@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/internal/manifest"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+var prunePolicies = map[string]synchronizer.PrunePolicy{
+	"after-success":    synchronizer.PruneAfterSuccess,
+	"despite-failures": synchronizer.PruneDespiteFailures,
+	"never":            synchronizer.PruneNever,
+}
+
+// orderFlags are the flags from which apply and diff make an order.
+type orderFlags struct {
+	files         []string
+	recursive     bool
+	kustomization string
+
+	adopt, recreate, allowEmpty bool
+	takeFrom                    []string
+	prune                       choice
+}
+
+func (f *orderFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVarP(&f.files, "filename", "f", nil, "a manifest, a directory of them, or - for stdin; may be repeated")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read subdirectories too")
+	flags.StringVarP(&f.kustomization, "kustomize", "k", "", "a directory with a Kustomization")
+	flags.BoolVar(&f.adopt, "adopt", false, "take over objects that exist and are no host's")
+	flags.StringSliceVar(&f.takeFrom, "take-from", nil, "take over objects from this `NAMESPACE/HOST`; may be repeated")
+	flags.BoolVar(&f.recreate, "recreate", false, "replace an object when an immutable field changes")
+	flags.BoolVar(&f.allowEmpty, "allow-empty", false, "accept an order with no objects, which prunes them all")
+	f.prune = choice{value: "after-success", allowed: []string{"after-success", "despite-failures", "never"}}
+	flags.Var(&f.prune, "prune", "`WHEN` to delete what left the order: "+strings.Join(f.prune.allowed, ", "))
+}
+
+// order checks the flags, and returns an order that lacks only host and templates.
+func (f *orderFlags) order() (synchronizer.Order, error) {
+	order := synchronizer.Order{
+		Adopt:        f.adopt,
+		Recreate:     f.recreate,
+		AllowEmpty:   f.allowEmpty,
+		Prune:        prunePolicies[f.prune.value],
+		RequireKinds: true,
+	}
+	switch {
+	case len(f.files) == 0 && f.kustomization == "":
+		return order, errors.New("name the manifests with -f or -k")
+	case f.kustomization != "" && (len(f.files) > 0 || f.recursive):
+		return order, errors.New("-k cannot be used with -f or -R")
+	}
+	for _, host := range f.takeFrom {
+		namespace, name, _ := strings.Cut(host, "/")
+		if namespace == "" || name == "" {
+			return order, fmt.Errorf("--take-from %q is not NAMESPACE/HOST", host)
+		}
+		order.TakeFrom = append(order.TakeFrom, synchronizer.Host{Namespace: namespace, Name: name})
+	}
+	return order, nil
+}
+
+// read gives up when ctx ends, since reading stdin cannot be interrupted.
+func (f *orderFlags) read(ctx context.Context, stdin io.Reader) (documents, error) {
+	read, err := interruptible(ctx, func() ([]manifest.Document, error) {
+		if f.kustomization == "" {
+			return manifest.Read(manifest.Input{Paths: f.files, Recursive: f.recursive, AllowEmpty: f.allowEmpty, Stdin: stdin})
+		}
+		rendered, err := kustomize.BuildDir(ctx, f.kustomization)
+		if err != nil {
+			return nil, err
+		}
+		return manifest.Parse(f.kustomization+" (rendered)", rendered)
+	})
+	if err == nil && len(read) == 0 && !f.allowEmpty {
+		err = fmt.Errorf("no objects in %s: to empty the host, purge it or pass --allow-empty", f.describe())
+	}
+	return read, err
+}
+
+func (f *orderFlags) describe() string {
+	names := []string{f.kustomization}
+	for _, name := range f.files {
+		if name == "-" {
+			name = "stdin"
+		}
+		names = append(names, name)
+	}
+	return strings.TrimPrefix(strings.Join(names, ", "), ", ")
+}
+
+// interruptible abandons call when ctx ends. The process is about to exit then.
+func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var (
+		value, none T
+		err         error
+		done        = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		value, err = call()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+// documents are an order's templates, with the places that they came from.
+type documents []manifest.Document
+
+func (d documents) templates() []client.Object {
+	templates := make([]client.Object, len(d))
+	for i := range d {
+		templates[i] = d[i].Object
+	}
+	return templates
+}
+
+// locate adds to the refusal of an order the places of the templates at fault.
+func (d documents) locate(err error) error {
+	refusal, ok := errors.AsType[*report.OrderError](err)
+	if !ok || len(refusal.Templates) == 0 {
+		return err
+	}
+	places := make([]string, len(refusal.Templates))
+	for i, template := range refusal.Templates {
+		places[i] = d[template].Place()
+	}
+	return fmt.Errorf("%s: %w", strings.Join(places, " and "), err)
+}

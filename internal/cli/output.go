@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// resultJSON is what -o json prints for a host.
+type resultJSON struct {
+	Host    string       `json:"host"`
+	Objects []objectJSON `json:"objects"`
+}
+
+type objectJSON struct {
+	report.Object
+	// Diff is set by the diff command.
+	Diff string `json:"diff,omitempty"`
+}
+
+func toJSON(result report.Result) resultJSON {
+	objects := make([]objectJSON, len(result.Objects))
+	for i, object := range result.Objects {
+		objects[i].Object = object
+	}
+	return resultJSON{Host: result.Host.String(), Objects: objects}
+}
+
+// conclude shows the answer to an order or a purge, and returns its exit code.
+func (a *app) conclude(result report.Result, err error, style display.Style) error {
+	if !changedNothing(err) && (err == nil || len(result.Objects) > 0) {
+		a.show(result, style)
+	}
+	return verdict(result, err, style.Health)
+}
+
+func (a *app) show(result report.Result, style display.Style) {
+	if a.json() {
+		a.screen.JSON(toJSON(result))
+	} else {
+		a.screen.Objects(result.Objects, style)
+		a.screen.Summary(result, style)
+	}
+	a.advise(result.Objects)
+}
+
+// remedies name the flag that lets an object through, which the library cannot.
+var remedies = []struct {
+	reason report.Reason
+	hint   string
+}{
+	{report.ReasonNotOwned, "--adopt takes over objects that are no host's"},
+	{report.ReasonConflict, "--take-from NAMESPACE/HOST takes over another host's objects"},
+	{report.ReasonImmutable, "--recreate replaces objects whose immutable fields change"},
+	{report.ReasonPruneBlocked, "--prune=despite-failures prunes although an object failed"},
+}
+
+// advise writes the warnings and hints for objects to stderr.
+func (a *app) advise(objects []report.Object) {
+	for _, object := range objects {
+		for _, warning := range object.Warnings {
+			a.screen.Warning(object.String() + ": " + warning)
+		}
+	}
+	if !slices.ContainsFunc(objects, func(o report.Object) bool { return o.Action == report.Failed }) {
+		return
+	}
+	for _, remedy := range remedies {
+		if slices.ContainsFunc(objects, func(o report.Object) bool { return o.Reason == remedy.reason && !o.Action.Done() }) {
+			a.screen.Hint(remedy.hint)
+		}
+	}
+}
+
+type progressBar struct{ *display.Bar }
+
+// newBar returns a bar that stays hidden while logs share its terminal.
+func (a *app) newBar(health bool) progressBar {
+	return progressBar{a.screen.NewBar(a.verbosity == 0, health)}
+}
+
+func (b progressBar) step(p synchronizer.Progress) { b.Step(p.Object, p.Done, p.Total) }

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+type purgeFlags struct {
+	release, yes bool
+	timeout      timeout
+	records      recordFlags
+}
+
+func (a *app) purgeCommand() *cobra.Command {
+	var flags purgeFlags
+	cmd := &cobra.Command{
+		Use:   "purge HOST",
+		Short: "Delete a host's objects and its record",
+		Example: `  tplsync purge web -n shop
+
+  # What a deleted Subscription had to leave behind:
+  tplsync purge shop -n team-a --synchronizer manager --record-namespace tplsync-system`,
+		Args: oneHost,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.purge(cmd.Context(), args[0], flags) },
+	}
+	cmd.Flags().BoolVar(&flags.release, "release", false, "leave the objects in place, and only remove tplsync's marks")
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask, even on a terminal")
+	flags.timeout.register(cmd.Flags())
+	flags.records.register(cmd.Flags())
+	return cmd
+}
+
+func (a *app) purge(ctx context.Context, name string, flags purgeFlags) error {
+	c, err := a.connect()
+	if err != nil {
+		return err
+	}
+	bar := a.newBar(false)
+	options := flags.records.options()
+	options.Progress = bar.step
+	s, err := c.start(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+
+	host := c.host(name)
+	if flags.records.id == managerID {
+		if err := flags.timeout.bound(ctx, func(ctx context.Context) error { return c.checkUnsubscribed(ctx, host) }); err != nil {
+			return err
+		}
+	}
+	if !flags.yes && display.IsTerminal(a.streams.In) {
+		if err := a.confirm(ctx, s, host, c.config.Host, flags); err != nil {
+			return err
+		}
+	}
+	var result report.Result
+	err = s.within(flags.timeout, func(ctx context.Context) (err error) {
+		defer bar.Show("purging " + host.String())()
+		// The user's own rights apply, whichever account a record names.
+		result, err = s.Purge(ctx, host, synchronizer.PurgeOptions{Release: flags.release, Privileged: true, Wait: true})
+		return err
+	})
+	return a.conclude(result, err, display.Style{})
+}
+
+func (a *app) confirm(ctx context.Context, s *running, host synchronizer.Host, server string, flags purgeFlags) error {
+	var status report.Status
+	err := flags.timeout.bound(ctx, func(ctx context.Context) (err error) {
+		status, err = s.Status(ctx, host)
+		return err
+	})
+	if err != nil || len(status.Sources) == 0 {
+		return err
+	}
+	verb := "Delete"
+	if flags.release {
+		verb = "Release"
+	}
+	a.screen.Prompt(fmt.Sprintf("%s %s of %s on %s? [y/N] ", verb, display.Count(len(status.Objects), "object"), host, server))
+	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(a.streams.In).ReadString('\n') })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not confirmed, so nothing was changed")
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+func hostTable(hosts []report.Status) display.Table {
+	table := display.Table{Header: []string{"HOST", "APPLIED", "HEALTHY", "MESSAGE"}}
+	for _, status := range hosts {
+		var applied, wanted, healthy int
+		for _, object := range status.Objects {
+			if object.Action.Done() {
+				applied++
+			}
+			if object.Health != "" {
+				wanted++
+			}
+			if object.Health == report.Healthy {
+				healthy++
+			}
+		}
+		table.Add(display.Cell{Text: status.Host.String()},
+			ratio(applied, len(status.Objects)), ratio(healthy, wanted), display.Cell{Text: trouble(status)})
+	}
+	return table
+}
+
+func ratio(part, whole int) display.Cell {
+	return judged(fmt.Sprintf("%d/%d", part, whole), part == whole)
+}
+
+func judged(text string, good bool) display.Cell {
+	if good {
+		return display.Cell{Text: text, Colour: display.Green}
+	}
+	return display.Cell{Text: text, Colour: display.Yellow}
+}
+
+// trouble names the worst thing about a host.
+func trouble(status report.Status) string {
+	if err := sourceFault(status); err != nil {
+		return err.Error()
+	}
+	prefix := ""
+	if slices.ContainsFunc(status.Sources, func(s report.Source) bool { return s.Purging }) {
+		prefix = "purging; "
+	}
+	for _, matters := range []func(report.Object) bool{
+		func(o report.Object) bool { return o.Action == report.Failed },
+		func(o report.Object) bool { return !o.Action.Done() },
+		func(o report.Object) bool { return o.Health == report.Unhealthy },
+		func(o report.Object) bool { return o.Health != "" && o.Health != report.Healthy },
+		func(o report.Object) bool { return len(o.Drift) > 0 },
+	} {
+		if i := slices.IndexFunc(status.Objects, matters); i >= 0 {
+			return prefix + status.Objects[i].String() + ": " + explain(status.Objects[i])
+		}
+	}
+	return strings.TrimSuffix(prefix, "; ")
+}
+
+func objectTable(status report.Status) display.Table {
+	table := display.Table{Header: []string{"OBJECT", "STATE", "HEALTH", "MESSAGE"}}
+	for _, object := range status.Objects {
+		table.Add(display.Cell{Text: object.String()}, state(object), display.HealthCell(object.Health), display.Cell{Text: explain(object)})
+	}
+	return table
+}
+
+// state says how an object stands now, where its action says what last happened.
+func state(object report.Object) display.Cell {
+	switch {
+	case object.Reason == report.ReasonDrifted:
+		return judged("drifted", false)
+	case slices.Contains([]report.Action{report.Created, report.Updated, report.Recreated, report.Unchanged}, object.Action):
+		return judged("applied", true)
+	}
+	return display.ActionCell(object.Action)
+}
+
+func explain(object report.Object) string {
+	parts := []string{display.Detail(object), object.HealthMessage}
+	parts = slices.DeleteFunc(slices.Compact(parts), func(part string) bool { return part == "" })
+	return cmp.Or(strings.Join(parts, "; "), string(object.Reason))
+}
+
+func subscriptionTable(subscriptions []subscription) display.Table {
+	table := display.Table{Header: []string{"SUBSCRIPTION", "REVISION", "APPLIED", "HEALTHY", "MESSAGE"}}
+	yesNo := map[bool]string{true: "yes", false: "no"}
+	for _, s := range subscriptions {
+		message := s.Message
+		if s.Reason != "" {
+			message = s.Reason + ": " + message
+		}
+		table.Add(display.Cell{Text: s.Namespace + "/" + s.Name}, display.Cell{Text: shortRevision(s.Revision)},
+			judged(yesNo[s.Applied], s.Applied), judged(yesNo[s.Healthy], s.Healthy), display.Cell{Text: message})
+	}
+	return table
+}
+
+// shortRevision cuts the hash that ends a revision, as Git does.
+func shortRevision(revision string) string {
+	const kept = 12
+	if hash := len(revision) - len(strings.TrimRight(revision, "0123456789abcdef")); hash >= 40 {
+		return revision[:len(revision)-hash+kept]
+	}
+	return cmp.Or(revision, "-")
+}
+
+func failureTable(subscriptions []subscription) display.Table {
+	table := display.Table{Header: []string{"OBJECT", "REASON", "MESSAGE"}}
+	for _, s := range subscriptions {
+		for _, failure := range s.Failures {
+			object := report.Object{Kind: failure.Kind, Namespace: failure.Namespace, Name: failure.Name}
+			table.Add(display.Cell{Text: object.String()}, judged(failure.Reason, false), display.Cell{Text: failure.Message})
+		}
+	}
+	return table
+}
