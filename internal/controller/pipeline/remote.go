@@ -87,7 +87,7 @@ func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, f
 	if err != nil {
 		return render.Result{}, sourceFault(err)
 	}
-	input := render.Input{Files: files, Path: string(from.path)}
+	input := render.Input{Tenant: sub.Namespace, Files: files, Path: string(from.path)}
 	if sub.Spec.Values != nil {
 		input.Values = sub.Spec.Values.Raw
 	}

@@ -1,0 +1,213 @@
+// Package subscription is the controller of Subscriptions. It hands what their
+// sources hold to the synchronizer, and reports back in their status.
+//
+// Reconcile decides from memory, and writes the finalizer and the status.
+// Whatever a tenant can make hang, from a Git server to a webhook, happens in an
+// attempt: one goroutine for each Subscription, which wakes Reconcile when it ends.
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/internal/controller/tenant"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+const (
+	// workers is the number of finalizer and status writes in flight.
+	workers = 32
+	// statusTimeout bounds the wait for a host's record to load after a restart.
+	statusTimeout = 5 * time.Second
+)
+
+type reconciler struct {
+	client   client.Client // reads from the cache
+	server   client.Reader
+	kinds    meta.RESTMapper
+	accounts tenant.Accounts
+	pipeline *pipeline.Pipeline
+	engine   *synchronizer.Synchronizer
+
+	queue    workqueue.TypedInterface[reconcile.Request]
+	trackers sync.Map // synchronizer.Host to *tracker
+}
+
+// Add runs the controller in mgr, whose own namespace is namespace.
+func Add(ctx context.Context, mgr manager.Manager, engine *synchronizer.Synchronizer, namespace string) error {
+	accounts := tenant.Accounts{Manager: mgr.GetConfig(), Namespace: namespace}
+	r := &reconciler{
+		client:   mgr.GetClient(),
+		server:   mgr.GetAPIReader(),
+		kinds:    mgr.GetRESTMapper(),
+		accounts: accounts,
+		pipeline: pipeline.New(accounts, mgr.GetRESTMapper()),
+		engine:   engine,
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Subscription{}, dependsOnIndex, dependenciesOf); err != nil {
+		return fmt.Errorf("watching Subscriptions (is their CRD installed?): %w", err)
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.Subscription{}).
+		Watches(&v1alpha1.Subscription{}, handler.EnqueueRequestsFromMapFunc(r.dependents)).
+		WatchesRawSource(engine.Changes()).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			r.queue = queue
+			return nil
+		})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
+		}).
+		Complete(r)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	sub := &v1alpha1.Subscription{}
+	if err := r.client.Get(ctx, req.NamespacedName, sub); apierrors.IsNotFound(err) {
+		return reconcile.Result{}, r.forget(ctx, req.NamespacedName)
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	wait, err := r.reconcile(ctx, sub, r.trackerOf(sub))
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// The Subscription has changed, and its watch will say so.
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: wait}, nil
+}
+
+// reconcile returns how long it may be until its next call, or 0 for no limit.
+func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, t *tracker) (time.Duration, error) {
+	if sub.ResourceVersion == t.overwritten {
+		return 0, nil
+	}
+	deleted := sub.DeletionTimestamp != nil
+	if !controllerutil.ContainsFinalizer(sub, v1alpha1.FinalizerPurge) {
+		if deleted {
+			return 0, r.forget(ctx, hostOf(sub))
+		}
+		if err := r.writeFinalizer(ctx, sub, t, controllerutil.AddFinalizer); err != nil {
+			return 0, err
+		}
+	}
+
+	t.collect()
+	if deleted && r.purged(ctx, sub, t) {
+		return 0, r.writeFinalizer(ctx, sub, t, controllerutil.RemoveFinalizer)
+	}
+	now := time.Now()
+	want := goal{generation: sub.Generation, syncRequest: syncRequestOf(sub), refusal: r.refusal(ctx, sub)}
+	var opens time.Time
+	if t.last.held && t.last.goal == want && want.refusal.none() {
+		var closed hold
+		if closed, opens = r.gate(ctx, sub, t.last.wanted.Revision, now); closed.none() {
+			t.stale.Store(true)
+		} else {
+			t.last.hold = closed
+		}
+	}
+
+	// A status that cannot be written must not hold back the work.
+	err := r.report(ctx, sub, t, want, now)
+	t.pursue(ctx, want, now, func(ctx context.Context, last outcome) outcome {
+		if deleted {
+			return r.purge(ctx, sub, last)
+		}
+		return r.sync(ctx, sub, want, last, t.moved)
+	})
+	return until(now, t.alarm(), opens), err
+}
+
+// report writes the status, unless an attempt is about to make it untrue.
+func (r *reconciler) report(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, want goal, now time.Time) error {
+	last, overdue := t.last, t.overdue(now)
+	if last.goal != want && !overdue {
+		return nil
+	}
+	state, err := r.state(ctx, hostOf(sub))
+	if err != nil {
+		return err
+	}
+	submitting := t.running() && sub.DeletionTimestamp == nil && receiptOf(state).order != last.recorded
+	if submitting || last.goal != want {
+		if !overdue {
+			return nil
+		}
+		last = outcome{wanted: orderOf(sub, ""), hold: hold{reason: v1alpha1.ReasonProgressing, message: "still fetching, rendering or applying"}}
+	}
+	return r.writeStatus(ctx, sub, t, statusOf(sub, last, state))
+}
+
+// forget deals with a host whose Subscription has gone. If someone took the
+// finalizer off, the objects stay, but nobody asks for them to be healed any more.
+func (r *reconciler) forget(ctx context.Context, host synchronizer.Host) error {
+	if t, ok := r.trackers.LoadAndDelete(host); ok {
+		t.(*tracker).stop()
+	}
+	state, err := r.state(ctx, host)
+	if err != nil || len(state.Sources) == 0 || state.Sources[0].Suspended || state.Sources[0].Purging {
+		return err
+	}
+	klog.FromContext(ctx).Info("The Subscription has gone without a purge; its objects are no longer healed")
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	return r.engine.Suspend(ctx, host)
+}
+
+func (r *reconciler) state(ctx context.Context, host synchronizer.Host) (report.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	return r.engine.Status(ctx, host)
+}
+
+func (r *reconciler) trackerOf(sub *v1alpha1.Subscription) *tracker {
+	host := hostOf(sub)
+	if known, ok := r.trackers.Load(host); ok {
+		t := known.(*tracker)
+		if t.uid == sub.UID {
+			return t
+		}
+		t.stop()
+	}
+	t := &tracker{uid: sub.UID, wake: func() { r.queue.Add(reconcile.Request{NamespacedName: host}) }}
+	r.trackers.Store(host, t)
+	return t
+}
+
+func hostOf(sub *v1alpha1.Subscription) synchronizer.Host { return client.ObjectKeyFromObject(sub) }
+
+func syncRequestOf(sub *v1alpha1.Subscription) string {
+	return clip(sub.Annotations[v1alpha1.AnnotationSyncNow])
+}
+
+// until returns the time to the first of the instants that are set and to come, or 0.
+func until(now time.Time, instants ...time.Time) (wait time.Duration) {
+	for _, instant := range instants {
+		if d := instant.Sub(now); d > 0 && (wait == 0 || d < wait) {
+			wait = d
+		}
+	}
+	return wait
+}

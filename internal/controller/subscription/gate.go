@@ -1,0 +1,138 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/window"
+)
+
+const dependsOnIndex = "spec.dependsOn.name"
+
+// refusal finds the faults of a spec that the CRD's validation cannot see.
+func (r *reconciler) refusal(ctx context.Context, sub *v1alpha1.Subscription) hold {
+	if sub.DeletionTimestamp != nil {
+		return hold{}
+	}
+	if sub.Spec.Privileged && sub.Namespace != r.accounts.Namespace {
+		return hold{v1alpha1.ReasonInvalidSpec, "privileged is allowed only in the manager's namespace, " + r.accounts.Namespace, true}
+	}
+	if _, err := window.Parse(sub.Spec.Windows); err != nil {
+		return hold{v1alpha1.ReasonInvalidSpec, err.Error(), true}
+	}
+	cycle := findCycle(sub.Name, func(name string) []string {
+		if name == sub.Name {
+			return dependenciesOf(sub)
+		}
+		other, _ := r.sibling(ctx, sub, name)
+		return dependenciesOf(other)
+	})
+	if cycle != nil {
+		return hold{v1alpha1.ReasonDependencyCycle, "dependsOn has a cycle: " + strings.Join(cycle, " -> "), true}
+	}
+	return hold{}
+}
+
+// findCycle returns a path from start back to start, or nil.
+func findCycle(start string, edges func(string) []string) []string {
+	seen := map[string]bool{}
+	var walk func(path []string) []string
+	walk = func(path []string) []string {
+		for _, next := range edges(path[len(path)-1]) {
+			if next == start {
+				return append(path, next)
+			}
+			if !seen[next] {
+				seen[next] = true
+				if cycle := walk(append(path, next)); cycle != nil {
+					return cycle
+				}
+			}
+		}
+		return nil
+	}
+	return walk([]string{start})
+}
+
+// gate says what keeps a revision from being submitted now. Where that is a
+// window, it also says when to ask again.
+func (r *reconciler) gate(ctx context.Context, sub *v1alpha1.Subscription, revision string, now time.Time) (hold, time.Time) {
+	schedule, _ := window.Parse(sub.Spec.Windows) // refusal has seen to the error.
+	if !schedule.Open(now) {
+		opens, ok := schedule.Next(now)
+		when := "opens at " + opens.UTC().Format(time.RFC3339)
+		if !ok {
+			opens, when = now.Add(window.Horizon), "does not open in the next two weeks"
+		}
+		return hold{reason: v1alpha1.ReasonWindowClosed, message: fmt.Sprintf("revision %s waits for a window, which %s", revision, when)}, opens
+	}
+	for _, name := range dependenciesOf(sub) {
+		if why := r.unready(ctx, sub, name, revision); why != "" {
+			return hold{reason: v1alpha1.ReasonDependencyNotReady, message: fmt.Sprintf("waiting for Subscription %s, which %s", name, why)}, time.Time{}
+		}
+	}
+	return hold{}, time.Time{}
+}
+
+func (r *reconciler) unready(ctx context.Context, sub *v1alpha1.Subscription, name, revision string) string {
+	other, found := r.sibling(ctx, sub, name)
+	switch {
+	case !found:
+		return "does not exist"
+	case other.Status.ObservedGeneration != other.Generation || !meta.IsStatusConditionTrue(other.Status.Conditions, v1alpha1.ConditionReady):
+		return "is not ready"
+	// Two that follow one ref poll at different moments, and a commit must reach them in order.
+	case sameRef(sub.Spec.Source, other.Spec.Source) && other.Status.AppliedRevision != revision:
+		return "is not at revision " + revision
+	}
+	return ""
+}
+
+func sameRef(a, b v1alpha1.Source) bool {
+	return a.Git != nil && b.Git != nil && a.Git.URL == b.Git.URL && reflect.DeepEqual(a.Git.Ref, b.Git.Ref) ||
+		a.OCI != nil && b.OCI != nil && a.OCI.URL == b.OCI.URL && reflect.DeepEqual(a.OCI.Ref, b.OCI.Ref)
+}
+
+// sibling returns a Subscription of sub's namespace, which must not be changed.
+func (r *reconciler) sibling(ctx context.Context, sub *v1alpha1.Subscription, name string) (*v1alpha1.Subscription, bool) {
+	other := &v1alpha1.Subscription{}
+	err := r.client.Get(ctx, client.ObjectKey{Namespace: sub.Namespace, Name: name}, other, client.UnsafeDisableDeepCopy)
+	return other, err == nil
+}
+
+func dependenciesOf(object client.Object) []string {
+	var names []string
+	for _, dependency := range object.(*v1alpha1.Subscription).Spec.DependsOn {
+		names = append(names, dependency.Name)
+	}
+	return names
+}
+
+// dependents lists all that depend on a Subscription, directly or not: a change
+// to it can make or break a cycle for any of them.
+func (r *reconciler) dependents(ctx context.Context, changed client.Object) []reconcile.Request {
+	var requests []reconcile.Request
+	for names := []string{changed.GetName()}; len(names) > 0; names = names[1:] {
+		var direct v1alpha1.SubscriptionList
+		err := r.client.List(ctx, &direct, client.InNamespace(changed.GetNamespace()), client.MatchingFields{dependsOnIndex: names[0]}, client.UnsafeDisableDeepCopy)
+		if err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot list a Subscription's dependents", "subscription", klog.KObj(changed))
+		}
+		for i := range direct.Items {
+			if request := (reconcile.Request{NamespacedName: hostOf(&direct.Items[i])}); !slices.Contains(requests, request) {
+				requests, names = append(requests, request), append(names, request.Name)
+			}
+		}
+	}
+	return requests
+}

@@ -1,0 +1,68 @@
+package subscription
+
+import (
+	"encoding/json"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// order names an order by all that it is made from.
+type order struct {
+	// Revision is the source's. It is empty while that is not known.
+	Revision string `json:"revision"`
+	// Spec is a digest of the fields that shape the order.
+	Spec string `json:"spec"`
+}
+
+func orderOf(sub *v1alpha1.Subscription, revision string) order {
+	// These say when to act, and not what to apply.
+	spec := sub.Spec
+	spec.Interval, spec.Suspend, spec.DependsOn, spec.Windows, spec.DeletionPolicy = nil, false, nil, nil, ""
+	return order{Revision: revision, Spec: pipeline.Digest(sub.UID, spec)}
+}
+
+// receipt is stored in the record, as the order's revision. With it a new leader
+// knows what was applied without rendering again, which for a chart with random
+// values would rewrite objects.
+type receipt struct {
+	order
+	Notes []string `json:"notes,omitempty"`
+}
+
+// receiptOf is empty for a host with no record, and for a receipt that cannot be
+// read: the next order replaces that.
+func receiptOf(state report.Status) (r receipt) {
+	if len(state.Sources) == 0 || json.Unmarshal([]byte(state.Sources[0].Revision), &r) != nil {
+		return receipt{}
+	}
+	return r
+}
+
+func (r receipt) String() string {
+	text, _ := json.Marshal(r) // Strings always have a JSON form.
+	return string(text)
+}
+
+// submission is the synchronizer's form of an order.
+func submission(sub *v1alpha1.Subscription, account string, wanted order, output pipeline.Output) synchronizer.Order {
+	templates := make([]client.Object, len(output.Templates))
+	for i, template := range output.Templates {
+		templates[i] = template
+	}
+	return synchronizer.Order{
+		Host:           hostOf(sub),
+		Templates:      templates,
+		Revision:       receipt{order: wanted, Notes: bounded(output.Notes)}.String(),
+		Namespace:      pipeline.TargetNamespace(sub),
+		ServiceAccount: account,
+		Adopt:          sub.Spec.Adopt,
+		Recreate:       sub.Spec.Recreate,
+		AllowEmpty:     len(sub.Spec.Source.Objects) > 0,
+		Prune:          synchronizer.PrunePolicy(sub.Spec.Prune),
+	}
+}

@@ -1,0 +1,136 @@
+package subscription
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// The wait after a failed attempt doubles from firstRetry to longestRetry. A
+// source's interval replaces the first if it is shorter, and the last if longer.
+const (
+	firstRetry   = 2 * time.Second
+	longestRetry = 5 * time.Minute
+)
+
+// sync is the attempt for a Subscription that is not deleted. When it fails it
+// submits nothing, and the synchronizer goes on healing from the last order.
+func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want goal, last outcome, moved func()) outcome {
+	result := outcome{wanted: orderOf(sub, ""), hold: want.refusal}
+	if last.wanted.Spec == result.wanted.Spec {
+		result.wanted = last.wanted
+	}
+	err := r.prepare(ctx, sub, &result)
+	if err == nil && result.hold.none() {
+		handled := cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
+		err = r.advance(ctx, sub, &result, last, want.syncRequest != "" && want.syncRequest != handled, moved)
+	}
+
+	interval := intervalOf(sub)
+	if err != nil {
+		result.hold = holdFor(err)
+	}
+	if err != nil && !result.hopeless {
+		result.retry(last, min(firstRetry, interval), max(longestRetry, interval))
+	} else if pipeline.Polled(sub.Spec.Source) && !sub.Spec.Suspend {
+		result.again = after(interval)
+	}
+	return result
+}
+
+// prepare learns what the synchronizer has, and turns healing off or on.
+func (r *reconciler) prepare(ctx context.Context, sub *v1alpha1.Subscription, result *outcome) error {
+	state, err := r.engine.Status(ctx, hostOf(sub))
+	if err != nil {
+		return err
+	}
+	result.recorded = receiptOf(state).order
+	suspended := len(state.Sources) > 0 && state.Sources[0].Suspended
+	switch {
+	case sub.Spec.Suspend:
+		result.hold = hold{reason: v1alpha1.ReasonSuspended, message: "suspended: nothing is fetched, applied or healed"}
+		return r.engine.Suspend(ctx, hostOf(sub))
+	// An unfinished purge is that of an earlier Subscription of this name, and
+	// resuming it would delete what this one is about to take over.
+	case suspended && !state.Sources[0].Purging:
+		return r.engine.Resume(ctx, hostOf(sub))
+	}
+	return nil
+}
+
+// advance submits the source's present revision if it is new, or forced, and may pass the gate.
+func (r *reconciler) advance(ctx context.Context, sub *v1alpha1.Subscription, result *outcome, last outcome, forced bool, moved func()) error {
+	revision, err := r.pipeline.Resolve(ctx, sub, moved)
+	if err != nil {
+		return err
+	}
+	result.wanted.Revision = revision.Name
+	if result.wanted == result.recorded && !forced {
+		return nil
+	}
+	if last.hopeless && result.wanted == last.wanted {
+		result.hold, result.hopeless = last.hold, true
+		return nil
+	}
+	if r.stopsAtGate(ctx, sub, result) {
+		return nil
+	}
+	output, err := r.pipeline.Build(ctx, sub, revision)
+	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
+		result.hopeless = fault.Final()
+	}
+	// A window may have closed during a long fetch.
+	if err != nil || r.stopsAtGate(ctx, sub, result) {
+		return err
+	}
+	return r.submit(ctx, sub, result, output)
+}
+
+func (r *reconciler) stopsAtGate(ctx context.Context, sub *v1alpha1.Subscription, result *outcome) bool {
+	closed, _ := r.gate(ctx, sub, result.wanted.Revision, time.Now())
+	// A forced sync of what is applied already leaves nothing waiting.
+	if !closed.none() && result.wanted != result.recorded {
+		result.hold, result.held = closed, true
+	}
+	return !closed.none()
+}
+
+func (r *reconciler) submit(ctx context.Context, sub *v1alpha1.Subscription, result *outcome, output pipeline.Output) error {
+	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", result.wanted.Revision, "templates", len(output.Templates))
+	_, failure := r.engine.Submit(ctx, submission(sub, r.accounts.Name(sub), result.wanted, output))
+	if refused, ok := errors.AsType[*report.OrderError](failure); ok {
+		result.hopeless = true
+		return &pipeline.Fault{Reason: v1alpha1.ReasonRenderFailed, Message: refused.Message}
+	}
+	state, err := r.engine.Status(ctx, hostOf(sub))
+	if err != nil {
+		return err
+	}
+	// Once the synchronizer has the order, it retries and reports its failures itself.
+	if result.recorded = receiptOf(state).order; result.recorded == result.wanted {
+		return nil
+	}
+	return failure
+}
+
+func holdFor(err error) hold {
+	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
+		return hold{fault.Reason, fault.Message, !fault.Passing}
+	}
+	stopped, ok := errors.AsType[*report.RunError](err)
+	return hold{v1alpha1.ReasonApplyFailed, err.Error(), ok && stopped.Lasting}
+}
+
+func intervalOf(sub *v1alpha1.Subscription) time.Duration {
+	if sub.Spec.Interval == nil {
+		return time.Minute
+	}
+	return sub.Spec.Interval.Duration
+}
