@@ -1,0 +1,150 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+const common = "ConfigMap/common"
+
+// sharing returns the owner of the ConfigMap common, and a claimant.
+func sharing(t *testing.T, settings ...setting) (owner, claimant *env) {
+	t.Helper()
+	e := newEnv(t, settings...)
+	owner, claimant = e.with(host("a")), e.with(host("b"))
+	owner.sync(configMap("common"))
+	claimant.sync(configMap("common")).only(1, report.Shared)
+	return owner, claimant
+}
+
+func TestASharedObjectStaysWithItsOwner(t *testing.T) {
+	a, b := sharing(t)
+	a.wantOwned(common)
+	a.wantIn(a.field(common, ".metadata.annotations"), extension.AnnotationClaimPrefix)
+	a.wantNoWrites(func() {
+		a.sync(configMap("common")).only(1, report.Unchanged)
+		b.sync(configMap("common")).only(1, report.Shared)
+		a.restart()
+		b.standing().only(1, report.Shared)
+	})
+
+	// The owner's own apply leaves the claim in place.
+	a.sync(configMap("common", labelled("release", "2")))
+	a.purge().want(common, report.Released, report.ReasonClaimed)
+	a.wantLive(common)
+}
+
+func TestTheLastToLetGoDeletes(t *testing.T) {
+	for name, settings := range map[string][]setting{"running": nil, "one shot": {oneShot}} {
+		t.Run("the owner first, "+name, func(t *testing.T) {
+			a, b := sharing(t, settings...)
+			sameUID := a.pin(uid, common)
+			a.purge().want(common, report.Released, report.ReasonClaimed)
+			sameUID()
+			b.purge().want(common, report.Pruned)
+			a.wantGone(common)
+		})
+		t.Run("the claimant first, "+name, func(t *testing.T) {
+			a, b := sharing(t, settings...)
+			b.purge().want(common, report.Released)
+			a.wantOwned(common)
+			a.wantNotIn(a.field(common, ".metadata.annotations"), extension.AnnotationClaimPrefix)
+			a.purge().want(common, report.Pruned)
+			a.wantGone(common)
+		})
+	}
+}
+
+func TestTheClaimantTakesOverUnasked(t *testing.T) {
+	a, b := sharing(t)
+	sameUID := a.pin(uid, common)
+	a.with(allowEmpty).sync().want(common, report.Released, report.ReasonClaimed)
+	b.awaitField(common, annotation(extension.AnnotationHost), "$NS/b")
+	sameUID()
+	b.wantNotIn(b.field(common, ".metadata.annotations"), extension.AnnotationClaimPrefix)
+
+	// The fields are the new owner's alone.
+	b.submit(configMap("common", "data: {key: null, other: x}")).ok()
+	b.wantField(common, ".data", `{"other":"x"}`)
+}
+
+func TestSharingEndsWhenTheHostsDisagree(t *testing.T) {
+	a, b := sharing(t)
+	b.try(configMap("common", value("b"))).lasting().want(common, report.Failed, report.ReasonConflict).says(common, "$NS/a")
+	a.wantField(common, key, "1")
+	a.sync(configMap("common", value("b"))).want(common, report.Updated)
+	b.sync(configMap("common", value("b"))).only(1, report.Shared)
+
+	a.sync(configMap("common", value("a")))
+	b.awaitAction(common, report.Failed, report.ReasonConflict)
+	a.wantQuiet()
+	a.wantField(common, key, "a")
+}
+
+func TestWhatTheServerNormalisesIsNoDisagreement(t *testing.T) {
+	e := newEnv(t)
+	web := deployment("web", "spec: {template: {spec: {tolerations: [], containers: [{name: app, image: app, resources: {requests: {cpu: 0.5}}}]}}}")
+	e.with(host("a")).sync(web, service("web"), secret("login"))
+	e.with(host("b")).sync(web, service("web"), secret("login")).only(3, report.Shared)
+	e.wantQuiet()
+}
+
+func TestAClaimThatArrivesJustBeforeTheDeleteSavesTheObject(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("common"))
+	sameUID := e.pin(uid, common)
+	claimant := e.with(host("b")).spawn(e.user, func(o *synchronizer.Options) { o.ID += "-2" })
+	e.race("common", func() *call { return e.beginPurge(synchronizer.PurgeOptions{}) }, func() {
+		claimant.sync(configMap("common")).only(1, report.Shared)
+	}).ok().want(common, report.Released, report.ReasonClaimed)
+	claimant.submit(configMap("common")).ok()
+	claimant.wantOwned(common)
+	sameUID()
+}
+
+func TestAnObjectMovesBetweenTheSourcesOfAHost(t *testing.T) {
+	e := newEnv(t)
+	git, chart := e.with(source("git")), e.with(source("chart"))
+	git.sync(configMap("common"))
+	chart.sync(configMap("common")).only(1, report.Shared)
+	sameUID := e.pin(uid, common)
+	git.with(allowEmpty).sync()
+	sameUID()
+
+	git.submit(configMap("common")).ok()
+	e.purge()
+	e.wantGone(common)
+}
+
+func TestManyHostsRaceForOneObject(t *testing.T) {
+	e := newEnv(t).with(untilApplied)
+	var hosts []*env
+	var calls []*call
+	for i := range 6 {
+		hosts = append(hosts, e.with(host(fmt.Sprint("host-", i))))
+		calls = append(calls, hosts[i].begin(configMap("common")))
+	}
+	actions := map[report.Action]int{}
+	for _, call := range calls {
+		actions[call.answer().ok().entry(common).Action]++
+	}
+	if actions[report.Created] != 1 || actions[report.Shared] != 5 {
+		t.Fatalf("got %v, want one owner and five claimants", actions)
+	}
+
+	sameUID := e.pin(uid, common)
+	calls = nil
+	for _, host := range hosts[1:] {
+		calls = append(calls, host.beginPurge(synchronizer.PurgeOptions{Wait: true}))
+	}
+	for _, call := range calls {
+		call.answer().ok()
+	}
+	sameUID()
+	hosts[0].purge()
+	e.wantGone(common)
+}
