@@ -219,7 +219,17 @@ func (c Client) Get(ctx context.Context, target Target) (*unstructured.Unstructu
 type ListOptions struct {
 	Selector     string
 	MetadataOnly bool
+	// Version, if set, is told the resourceVersion of the list.
+	Version func(string)
 }
+
+// NoStreamedLists, embedded in an informer's client, has it list and then watch.
+// On a refused connection a streamed list sleeps for up to a minute, deaf to its
+// context, and where the server cannot stream, asking is a wasted request.
+type NoStreamedLists struct{}
+
+// IsWatchListSemanticsUnSupported is what client-go asks.
+func (NoStreamedLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 // List visits each object of a collection, page by page, until visit returns false.
 func (c Client) List(ctx context.Context, target Target, options ListOptions, visit func(*unstructured.Unstructured) bool) error {
@@ -233,6 +243,9 @@ func (c Client) List(ctx context.Context, target Target, options ListOptions, vi
 			return err
 		}
 		list := unstructured.Unstructured{Object: page}
+		if options.Version != nil {
+			options.Version(list.GetResourceVersion())
+		}
 		items, _ := page["items"].([]any)
 		for _, item := range items {
 			fields, _ := item.(map[string]any)

@@ -1,9 +1,7 @@
 package kube
 
 import (
-	"errors"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -36,12 +34,6 @@ func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) 
 	sent := time.Now()
 	response, err := t.next.RoundTrip(request)
 	if err != nil {
-		if strings.Contains(request.URL.RawQuery, "sendInitialEvents=true") {
-			// On a refused connection, a reflector that streams its list sleeps
-			// for up to a minute, deaf to its context and reporting nothing.
-			// An error of no known type makes it list, which does neither.
-			err = errors.New(err.Error())
-		}
 		return nil, err
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {

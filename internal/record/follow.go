@@ -30,9 +30,15 @@ func (s *Store) Follow(ctx context.Context, follower Follower) error {
 	if err != nil {
 		return err
 	}
-	informer := metadatainformer.NewFilteredMetadataInformer(client, kube.Secrets, s.Namespace, 0, nil,
-		func(options *metav1.ListOptions) { options.LabelSelector = s.heads().String() },
-	).Informer()
+	listing := struct {
+		metadata.Interface
+		kube.NoStreamedLists
+	}{Interface: client}
+	informer := metadatainformer.NewFilteredMetadataInformer(listing, kube.Secrets, s.Namespace, 0, nil, func(options *metav1.ListOptions) {
+		if options.LabelSelector = s.heads().String(); options.ResourceVersion == "0" {
+			options.ResourceVersion = "" // A stale list could miss a record, and its host would seem to have none.
+		}
+	}).Informer()
 	// These fail only on an informer that has started.
 	_ = informer.SetTransform(func(item any) (any, error) {
 		if secret, ok := item.(metav1.Object); ok {

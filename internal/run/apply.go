@@ -189,7 +189,10 @@ func (r *run) awaitDefinitions(ctx context.Context, stage []*item) {
 	var written []*template.Definition
 	rediscover := false
 	for _, it := range stage {
-		if !it.outcome.wrote() {
+		// A CRD that is in place may be newer than the last discovery.
+		behind := r.Cause == Ordered && !r.dry && it.template.Defines != nil && it.outcome.action.Done() &&
+			it.outcome.action != report.Kept && !serves(r.kinds, it.template.Defines)
+		if !it.outcome.wrote() && !behind {
 			continue
 		}
 		r.renewed = r.renewed || it.stage == plan.Definitions
@@ -205,9 +208,7 @@ func (r *run) awaitDefinitions(ctx context.Context, stage []*item) {
 		return
 	}
 	r.awaitKinds(ctx, definitionWait, func(kinds *discovery.Kinds) bool {
-		return !slices.ContainsFunc(written, func(d *template.Definition) bool {
-			return !slices.Equal(slices.Sorted(slices.Values(kinds.Versions(d.Kind))), slices.Sorted(slices.Values(d.Served)))
-		})
+		return !slices.ContainsFunc(written, func(d *template.Definition) bool { return !serves(kinds, d) })
 	})
 	r.unsettle()
 	for _, it := range r.items() {
@@ -223,6 +224,11 @@ func (r *run) awaitDefinitions(ctx context.Context, stage []*item) {
 			it.watched = r.Watches != nil && resource.Watchable
 		}
 	}
+}
+
+// serves reports whether a kind is served in just the versions that its CRD says.
+func serves(kinds *discovery.Kinds, d *template.Definition) bool {
+	return slices.Equal(slices.Sorted(slices.Values(kinds.Versions(d.Kind))), slices.Sorted(slices.Values(d.Served)))
 }
 
 // awaitKinds rediscovers until the kinds are as wanted, or the time is up.

@@ -163,7 +163,7 @@ func (r *run) definers() map[schema.GroupKind]*template.Template {
 func (r *run) discoverUnknown(ctx context.Context, definers map[schema.GroupKind]*template.Template) (err error) {
 	if r.Cause == Ordered && slices.ContainsFunc(r.Templates, func(t *template.Template) bool {
 		_, served := r.kinds.Exact(t.GroupVersionKind())
-		return !served && definers[t.GroupVersionKind().GroupKind()] == nil
+		return !served && (r.dry || definers[t.GroupVersionKind().GroupKind()] == nil)
 	}) {
 		r.kinds, err = r.Kinds.Since(ctx, r.Since)
 	}

@@ -177,6 +177,10 @@ func (r *run) fold(ctx context.Context, it *item, adopt bool) error {
 	if folded == nil {
 		return nil
 	}
+	if r.dry {
+		it.live = withOwnMetadata(it.live)
+		return unstructured.SetNestedSlice(it.live.Object, folded, "metadata", "managedFields")
+	}
 	return r.patchMetadata(ctx, it, map[string]any{"managedFields": folded})
 }
 

@@ -52,10 +52,10 @@ var noDirectives = &Directives{}
 
 // Definition is the kind that a CRD defines.
 type Definition struct {
-	Kind             schema.GroupKind
-	Plural           string
-	Namespaced       bool
-	Served, Unserved []string
+	Kind       schema.GroupKind
+	Plural     string
+	Namespaced bool
+	Served     []string
 }
 
 func readDirectives(object *unstructured.Unstructured, kind schema.GroupKind) (d Directives, err error) {
@@ -125,8 +125,6 @@ func readDefinition(crd *unstructured.Unstructured) *Definition {
 		fields, _ := version.(map[string]any)
 		if name, _ := fields["name"].(string); fields["served"] == true {
 			d.Served = append(d.Served, name)
-		} else {
-			d.Unserved = append(d.Unserved, name)
 		}
 	}
 	return d

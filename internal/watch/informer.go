@@ -55,7 +55,8 @@ func (s *sighting) GetObjectMeta() metav1.Object {
 }
 
 func (s *Set) start(scope Scope) *View {
-	informer := dynamicinformer.NewFilteredDynamicInformer(s.client, scope.Resource, scope.Namespace, 0, nil,
+	client := leanClient{NamespaceableResourceInterface: s.dynamic.Resource(scope.Resource), set: s, scope: scope}
+	informer := dynamicinformer.NewFilteredDynamicInformer(client, scope.Resource, scope.Namespace, 0, nil,
 		func(options *metav1.ListOptions) { options.LabelSelector = extension.LabelSynchronizer + "=" + s.observer.ID },
 	).Informer()
 	log := klog.FromContext(s.ctx).WithValues("resource", scope.Resource, "namespace", scope.Namespace)
@@ -66,7 +67,7 @@ func (s *Set) start(scope Scope) *View {
 	// These fail only on an informer that has started.
 	_ = informer.SetTransform(func(item any) (any, error) {
 		if live, ok := item.(*unstructured.Unstructured); ok {
-			return &sighting{live.GetNamespace(), live.GetName(), *s.observer.Observe(live, "")}, nil
+			return s.sight(live), nil
 		}
 		return item, nil
 	})

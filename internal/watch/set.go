@@ -31,7 +31,8 @@ type Change struct{ Before, After *observe.Object }
 // cluster if it may, and otherwise in each namespace that is in use.
 type Set struct {
 	ctx      context.Context
-	client   dynamic.Interface
+	client   kube.Client
+	dynamic  dynamic.Interface
 	observer *observe.Observer
 	notify   func(Change)
 	running  sync.WaitGroup
@@ -52,7 +53,7 @@ type kind struct {
 func New(ctx context.Context, client kube.Client, observer *observe.Observer, notify func(Change)) (*Set, error) {
 	dynamicClient, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
 	return &Set{
-		ctx: ctx, client: dynamicClient, observer: observer, notify: notify,
+		ctx: ctx, client: client, dynamic: dynamicClient, observer: observer, notify: notify,
 		users: map[mark.Hash][]Scope{}, kinds: map[schema.GroupVersionResource]*kind{},
 	}, err
 }

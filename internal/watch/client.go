@@ -1,0 +1,58 @@
+package watch
+
+import (
+	"context"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/tplsync/tplsync/internal/kube"
+)
+
+// leanClient is the dynamic client that an informer gets, with a list of its
+// own. An informer's list may be stale, and holds every object at once; this
+// one is current, and boils each page down before it asks for the next.
+type leanClient struct {
+	dynamic.NamespaceableResourceInterface
+	kube.NoStreamedLists
+	set   *Set
+	scope Scope
+}
+
+// sightingKey is the only key of an item of leanClient's lists.
+const sightingKey = "sighting"
+
+func (c leanClient) Resource(schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+	return c
+}
+
+func (c leanClient) Namespace(namespace string) dynamic.ResourceInterface {
+	return leanResource{c.NamespaceableResourceInterface.Namespace(namespace), c}
+}
+
+type leanResource struct {
+	dynamic.ResourceInterface
+	client leanClient
+}
+
+func (r leanResource) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	set, list := r.client.set, &unstructured.UnstructuredList{}
+	target := kube.Target{Resource: r.client.scope.Resource, Namespace: r.client.scope.Namespace}
+	err := set.client.List(ctx, target, kube.ListOptions{Selector: options.LabelSelector, Version: list.SetResourceVersion},
+		func(live *unstructured.Unstructured) bool {
+			list.Items = append(list.Items, unstructured.Unstructured{Object: map[string]any{sightingKey: set.sight(live)}})
+			return true
+		})
+	return list, err
+}
+
+// sight boils an object down, unless a list has done so already.
+func (s *Set) sight(live *unstructured.Unstructured) *sighting {
+	if listed, ok := live.Object[sightingKey].(*sighting); ok {
+		return listed
+	}
+	return &sighting{unique.Make(live.GetNamespace()).Value(), live.GetName(), *s.observer.Observe(live, "")}
+}
