@@ -9,9 +9,10 @@ const (
 	maxObjects     = 100_000
 	maxOrderBytes  = 256 << 20
 	maxObjectBytes = 3 << 20
-	// maxObjectText is the length past which an object is refused unparsed. It
-	// leaves room for indentation and comments.
-	maxObjectText = 4 * maxObjectBytes
+	// An object is refused unparsed if its JSON is longer than maxObjectText, or
+	// its YAML, less indentation and comments, than maxObjectContent.
+	maxObjectText    = 4 * maxObjectBytes
+	maxObjectContent = maxObjectBytes + 1<<20
 	// maxJSONValues is how many values an object in JSON may have. Each takes far
 	// more memory than text, and no object that a server stores has so many.
 	maxJSONValues = 750_000
@@ -84,10 +85,14 @@ func (s section) checkOutline() error {
 		case entry && inItems && (marker == nil || bytes.HasPrefix(line, marker)):
 			marker, start, size = line[:len(line)-len(content)+1], number, 0
 			items++
-		case len(content) == len(line) && !entry && !isBlank(line):
+		case string(line) == "  }, {\n": // between the items of kubectl's KYAML
+			start, size = number, 0
+		case isBlank(line):
+			continue
+		case len(content) == len(line) && !entry:
 			inItems = bytes.HasPrefix(bytes.TrimLeft(line, `"'`), []byte("items"))
 		}
-		if size += len(line); size > maxObjectText {
+		if size += len(content); size > maxObjectContent {
 			return s.fault(start, objectTooLarge)
 		} else if items > maxObjects {
 			return s.fault(number, tooManyObjects)

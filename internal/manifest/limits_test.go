@@ -25,7 +25,7 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 	}{
 		{"object", configMap("a") + "a: " + strings.Repeat(mebibyte, 3), objectTooLarge, 64},
 		{"object, by aliases", configMap("a") + "a: &a " + mebibyte + "\nb: [*a, *a]\n", objectTooLarge, 32},
-		{"object, unparsed", configMap("a") + "a: [" + strings.Repeat("1,", 8<<20) + "]\n", objectTooLarge, 1},
+		{"object, unparsed", configMap("a") + "a: [" + strings.Repeat("1,", 2<<20) + "]\n", objectTooLarge, 1},
 		{"item, unparsed", "kind: List\nitems:\n- a: b\n- a: [" + strings.Repeat("1,", 8<<20) + "]\n", ":4: " + objectTooLarge, 1},
 		{"JSON object", `{"a": [` + strings.Repeat("1,", 8<<20) + "1]}\n", objectTooLarge, 256},
 		{"documents", strings.Repeat(configMap("a")+"---\n", maxObjects+1), tooManyObjects, 32},
@@ -52,13 +52,15 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 }
 
 func TestAListMayBeLargerThanAnObject(t *testing.T) {
-	var items []string
+	var items, fields []string
 	for i := range 14 {
-		items = append(items, fmt.Sprintf(`{"metadata": {"name": "c%d"}, "data": {"a": %q}}`, i, strings.Repeat("x", 1<<20)))
+		fields = append(fields, fmt.Sprintf(`"metadata": {"name": "c%d"}, "data": {"a": %q}`, i, strings.Repeat("x", 1<<20)))
+		items = append(items, "{"+fields[i]+"}")
 	}
 	for _, text := range []string{
 		"apiVersion: v1\nkind: ConfigMapList\nitems:\n- " + strings.Join(items, "\n- "),
 		"apiVersion: v1\nitems:\n  - " + strings.Join(items, "\n  - ") + "\nkind: ConfigMapList\n",
+		"{\n  apiVersion: v1,\n  kind: ConfigMapList,\n  items: [{\n" + strings.Join(fields, "\n  }, {\n") + "\n  }],\n}",
 		`{"apiVersion": "v1", "kind": "ConfigMapList", "items": [` + strings.Join(items, ",") + "]}",
 	} {
 		if got := len(mustParse(t, text)); got != len(items) {
