@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -13,9 +14,17 @@ import (
 	"github.com/tplsync/tplsync/internal/cli"
 )
 
+// heapFloor is memory that is never touched, so never resident. The collector
+// counts it, and stays idle for an ordinary order, where it would take about as
+// long as the work. A higher GOGC would do that too, but swell a huge order.
+const heapFloor = 32 << 20
+
 func main() {
+	floor := make([]byte, heapFloor)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal stops the work in good order; a second ends the process.
 	context.AfterFunc(ctx, stop)
-	os.Exit(cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	code := cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	runtime.KeepAlive(floor)
+	os.Exit(code)
 }

@@ -39,7 +39,7 @@ func TestExitCodes(t *testing.T) {
 		{"healthy", []report.Object{healthy}, nil, true, 0, ""},
 		{"failed, which stdout has said", []report.Object{failed}, errors.Join(&report.ObjectError{Object: failed}), false, 1, ""},
 		{"unfinished outranks unhealthy", []report.Object{slow, waiting}, late, true, 1, "error: timed out\n"},
-		{"timed out with nothing known", nil, late, true, 1, "error: timed out\n"},
+		{"timed out before the run", nil, late, true, 2, "error: timed out\n"},
 		{"outage after a write", []report.Object{slow}, &report.RunError{Err: outage, Wrote: true}, true, 1, "error: outage\n"},
 		{"outage before any", []report.Object{waiting}, &report.RunError{Err: outage}, false, 2, "error: outage\n"},
 		{"refused", nil, fmt.Errorf("a.yaml:1: %w", &report.OrderError{Message: "no"}), false, 2, "error: a.yaml:1: order refused: no\n"},

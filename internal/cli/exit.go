@@ -48,11 +48,13 @@ func (a *app) exit(err error) int {
 	return exitRefused
 }
 
-// changedNothing reports whether a synchronizer's error came before any write.
-func changedNothing(err error) bool {
-	_, refused := errors.AsType[*report.OrderError](err)
-	stopped, ok := errors.AsType[*report.RunError](err)
-	return refused || (ok && !stopped.Wrote)
+// changedNothing reports whether a synchronizer's answer came before any write.
+// An error with no objects is a refusal, or a stop before the run knew of any.
+func changedNothing(result report.Result, err error) bool {
+	if fault, ok := errors.AsType[*report.RunError](err); ok {
+		return !fault.Wrote
+	}
+	return err != nil && len(result.Objects) == 0
 }
 
 // besidesObjects drops the failures of single objects, which a result lists.
@@ -75,9 +77,9 @@ func verdict(result report.Result, err error, wantHealthy bool) error {
 	cause := besidesObjects(err)
 	_, runFailed := errors.AsType[*report.RunError](err)
 	switch {
-	case changedNothing(err):
+	case changedNothing(result, err):
 		return cause
-	case runFailed || !result.Applied() || (err != nil && len(result.Objects) == 0):
+	case runFailed || !result.Applied():
 		return &exitError{code: exitUnfinished, cause: cause}
 	case wantHealthy && !result.Healthy():
 		return &exitError{code: exitUnhealthy, cause: cause}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -127,6 +128,14 @@ func (d documents) templates() []client.Object {
 		templates[i] = d[i].Object
 	}
 	return templates
+}
+
+func (d documents) files() []string {
+	files := make([]string, len(d))
+	for i := range d {
+		files[i] = d[i].File
+	}
+	return slices.Compact(files)
 }
 
 // locate adds to the refusal of an order the places of the templates at fault.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,10 +25,12 @@ type watcher struct {
 	files   *filewatch.Watcher
 	running *running
 	journal *journal
-	// last is the last good order, and settled whether it was applied with no
-	// broken edit since.
-	last    documents
-	settled bool
+	// filled are the files that went into the last reading that succeeded.
+	filled []string
+	// last is the last good order, once one was taken. It is settled if it was
+	// applied, with no broken edit since.
+	last           documents
+	taken, settled bool
 }
 
 // watch runs until ctx ends or the limit passes. Only the first order can make it fail.
@@ -52,7 +55,7 @@ func (a *app) watch(ctx context.Context, j job, input *orderFlags, limit timeout
 		return err
 	}
 	switch err := w.submit(first); {
-	case changedNothing(err):
+	case err != nil && !w.taken:
 		return err
 	case err != nil && ctx.Err() != nil:
 		return withCode(exitUnfinished, err)
@@ -100,30 +103,33 @@ func (w *watcher) reload(ctx context.Context) (documents, error) {
 	if err := w.files.Watch(paths, w.input.recursive, manifest.IsManifest); err != nil {
 		return nil, err
 	}
-	read, err := w.job.read(ctx)
-	if err != nil {
+	// A file can be emptied, or filled, while it is read.
+	if err := w.checkTruncated(); err != nil {
 		return nil, err
 	}
-	return read, w.checkTruncated(read)
+	read, err := w.job.read(ctx)
+	if err = cmp.Or(w.checkTruncated(), err); err != nil {
+		return nil, err
+	}
+	if w.input.kustomization == "" {
+		paths = read.files()
+	}
+	w.filled = slices.DeleteFunc(paths, isEmpty)
+	return read, nil
 }
 
-// checkTruncated refuses an order that lost a file's objects while the file is
-// there and empty, as it is while "render >file" runs and after that failed.
-func (w *watcher) checkTruncated(read documents) error {
-	checked := map[string]bool{}
-	for _, d := range read {
-		checked[d.File] = true
-	}
-	for _, d := range w.last {
-		if checked[d.File] {
-			continue
-		}
-		checked[d.File] = true
-		if info, err := os.Stat(d.File); err == nil && info.Size() == 0 {
-			return fmt.Errorf("%s is empty: to prune its objects, delete it or leave a comment in it", d.File)
-		}
+// checkTruncated refuses a file of the last order that is now empty, as it is
+// while "render >file" runs and after that has failed.
+func (w *watcher) checkTruncated() error {
+	if i := slices.IndexFunc(w.filled, isEmpty); i >= 0 {
+		return fmt.Errorf("%s is empty: to prune its objects, delete it or leave a comment in it", w.filled[i])
 	}
 	return nil
+}
+
+func isEmpty(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 // submit shows the first run of an order. What follows it, such as later waves,
@@ -136,10 +142,10 @@ func (w *watcher) submit(read documents) error {
 		result, err = w.running.Submit(ctx, order)
 		return read.locate(err)
 	})
-	if changedNothing(err) {
+	if changedNothing(result, err) {
 		return besidesObjects(err)
 	}
-	w.last, w.settled = read, err == nil
+	w.last, w.taken, w.settled = read, true, err == nil
 	w.journal.reset(result.Objects)
 	if w.json() {
 		w.screen.JSONLine(toJSON(result))

@@ -46,7 +46,9 @@ func (b *Bar) Step(object report.Object, done, total int) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.done, b.total = done, total
+	// A later run has only what is left to do.
+	b.total = max(b.total, total)
+	b.done = b.total - (total - done)
 	switch {
 	case !object.Action.Done() && (object.Action != report.Failed || object.Passing):
 		b.awaited[object.String()] = object.Message
