@@ -1,0 +1,121 @@
+package cli_test
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// terminal is a process whose three streams are a pseudo-terminal.
+type terminal struct {
+	*process
+	keyboard io.Writer
+	closed   chan struct{}
+}
+
+func (s shell) onTerminal(line string) terminal {
+	s.t.Helper()
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	s.must(err)
+	s.t.Cleanup(func() { master.Close() })
+	s.must(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	s.must(unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 240}))
+	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+	s.must(err)
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	s.must(err)
+	defer tty.Close()
+
+	term := terminal{process: &process{t: s.t, cmd: s.command(line)}, keyboard: master, closed: make(chan struct{})}
+	term.cmd.Stdin, term.cmd.Stdout, term.cmd.Stderr = tty, tty, tty
+	s.must(term.cmd.Start())
+	go func() {
+		defer close(term.closed)
+		_, _ = io.Copy(&term.stdout, master) // ends in an error when the process does
+	}()
+	return term
+}
+
+func (t terminal) wait(code int) *process {
+	t.t.Helper()
+	<-t.closed
+	return t.process.wait(code)
+}
+
+func (t terminal) answer(question, keys string) terminal {
+	t.t.Helper()
+	t.await(question)
+	if _, err := io.WriteString(t.keyboard, keys); err != nil {
+		t.t.Fatal(err)
+	}
+	return t
+}
+
+var colour = regexp.MustCompile("\x1b\\[[0-9]+m")
+
+func TestColourAndProgressOnATerminal(t *testing.T) {
+	sh := newShell(t)
+	sh.write("app.yaml", configMap("a", "1", healthyWhenReady))
+	sh.onTerminal("diff web -f app.yaml").wait(1).says("\x1b[32m+kind: ConfigMap\x1b[0m")
+	plain := sh
+	plain.env = []string{"NO_COLOR=1"}
+	plain.onTerminal("diff web -f app.yaml").wait(1).says("+kind: ConfigMap").omits("\x1b")
+
+	waiting := sh.onTerminal("apply web -f app.yaml --wait")
+	waiting.await("waiting for ConfigMap " + sh.namespace + "/a")
+	sh.kubectl("label configmap a ready=yes")
+	waiting.wait(0).says("applying "+sh.namespace+"/web", "\x1b[32mcreated\x1b[0m")
+}
+
+func TestPurgeAsksOnlyOnATerminal(t *testing.T) {
+	sh := newShell(t)
+	apply := func() { sh.fed(configMap("a", "1")).run(0, "apply web -f -") }
+	question := "Delete 1 object of " + sh.namespace + "/web"
+	apply()
+	sh.onTerminal("purge web").answer(question, "\n").wait(2)
+	interrupted := sh.onTerminal("purge web")
+	interrupted.await(question)
+	interrupted.signal(os.Interrupt)
+	interrupted.wait(2)
+	sh.wantConfigMaps("a=1")
+
+	sh.onTerminal("purge web").answer(question, "y\n").wait(0)
+	sh.wantConfigMaps("")
+	apply()
+	sh.onTerminal("purge web --yes").wait(0).omits(question)
+	sh.wantConfigMaps("")
+	apply()
+	sh.fed("n\n").run(0, "purge web").omits(question)
+	sh.wantConfigMaps("")
+}
+
+func TestTheClusterCannotCommandTheTerminal(t *testing.T) {
+	sh := newShell(t)
+	// A Role's name may hold anything but a slash and a percent sign.
+	sh.write("app.yaml", `apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "a\e]0;title\a\x9b2J\u202e"
+  annotations: {note: "\e[2J\r\x9b2J"}
+`)
+	for _, step := range []struct {
+		code int
+		line string
+	}{
+		{1, "diff web -f app.yaml"},
+		{0, "apply web -f app.yaml -v=7"},
+		{0, "status web -o json"},
+		{0, "status web"},
+		{0, "purge web --yes -v=7"},
+	} {
+		shown := colour.ReplaceAllString(sh.onTerminal(step.line).wait(step.code).says("title").output(), "")
+		if strings.ContainsAny(shown, "\x1b\a\u009b\u202e") {
+			t.Errorf("%s printed %q", step.line, shown)
+		}
+	}
+}
