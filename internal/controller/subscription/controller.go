@@ -150,8 +150,13 @@ func (r *reconciler) report(ctx context.Context, sub *v1alpha1.Subscription, t *
 	if err != nil {
 		return err
 	}
-	submitting := t.running() && sub.DeletionTimestamp == nil && receiptOf(state).order != last.recorded
-	if submitting || last.goal != want {
+	replaced := sub.DeletionTimestamp == nil && receiptOf(state).order != last.recorded
+	if replaced && !t.running() && last.failures == 0 {
+		// It is the late order of a cancelled attempt, or an administrator's purge.
+		t.stale.Store(true)
+		return nil
+	}
+	if last.goal != want || t.running() && (replaced || queued(state)) {
 		if !overdue {
 			return nil
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -118,21 +117,17 @@ func dependenciesOf(object client.Object) []string {
 	return names
 }
 
-// dependents lists all that depend on a Subscription, directly or not: a change
-// to it can make or break a cycle for any of them.
+// dependents lists the Subscriptions that name the changed one. News of a cycle
+// travels on from there, as each one's status changes in turn.
 func (r *reconciler) dependents(ctx context.Context, changed client.Object) []reconcile.Request {
-	var requests []reconcile.Request
-	for names := []string{changed.GetName()}; len(names) > 0; names = names[1:] {
-		var direct v1alpha1.SubscriptionList
-		err := r.client.List(ctx, &direct, client.InNamespace(changed.GetNamespace()), client.MatchingFields{dependsOnIndex: names[0]}, client.UnsafeDisableDeepCopy)
-		if err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot list a Subscription's dependents", "subscription", klog.KObj(changed))
-		}
-		for i := range direct.Items {
-			if request := (reconcile.Request{NamespacedName: hostOf(&direct.Items[i])}); !slices.Contains(requests, request) {
-				requests, names = append(requests, request), append(names, request.Name)
-			}
-		}
+	var list v1alpha1.SubscriptionList
+	err := r.client.List(ctx, &list, client.InNamespace(changed.GetNamespace()), client.MatchingFields{dependsOnIndex: changed.GetName()}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot list a Subscription's dependents", "subscription", klog.KObj(changed))
+	}
+	requests := make([]reconcile.Request, len(list.Items))
+	for i := range list.Items {
+		requests[i].NamespacedName = hostOf(&list.Items[i])
 	}
 	return requests
 }

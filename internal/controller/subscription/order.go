@@ -43,9 +43,24 @@ func receiptOf(state report.Status) (r receipt) {
 	return r
 }
 
-func (r receipt) String() string {
-	text, _ := json.Marshal(r) // Strings always have a JSON form.
-	return string(text)
+// maxReceipt is the synchronizer's limit for a revision.
+const maxReceipt = 4096
+
+// encodeReceipt keeps as many of the notes as fit.
+func encodeReceipt(o order, notes []string) string {
+	for limit := maxListed; ; limit-- {
+		text, _ := json.Marshal(receipt{o, bounded(notes, limit)}) // Strings always have a JSON form.
+		if len(text) <= maxReceipt || limit == 0 {
+			return string(text)
+		}
+	}
+}
+
+// revisionName makes a name from a source's server fit for a receipt and a
+// status. It cuts the front, since the digest is at the end.
+func revisionName(name string) string {
+	const longest = 400
+	return clip(name[max(0, len(name)-longest):])
 }
 
 // submission is the synchronizer's form of an order.
@@ -57,7 +72,7 @@ func submission(sub *v1alpha1.Subscription, account string, wanted order, output
 	return synchronizer.Order{
 		Host:           hostOf(sub),
 		Templates:      templates,
-		Revision:       receipt{order: wanted, Notes: bounded(output.Notes)}.String(),
+		Revision:       encodeReceipt(wanted, output.Notes),
 		Namespace:      pipeline.TargetNamespace(sub),
 		ServiceAccount: account,
 		Adopt:          sub.Spec.Adopt,

@@ -56,7 +56,7 @@ func (r *reconciler) purge(ctx context.Context, sub *v1alpha1.Subscription, last
 	if result.deniedSince = last.deniedSince; last.deniedSince.IsZero() {
 		result.deniedSince = time.Now()
 	}
-	if denied := time.Since(result.deniedSince); denied >= rightsGrace || denied >= accountGrace && r.accountIsGone(ctx, sub) {
+	if lostForGood(time.Since(result.deniedSince), r.accountIsGone(ctx, sub)) {
 		if err := r.abandon(ctx, sub, done.Objects); err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot give up the purge")
 		} else {
@@ -64,6 +64,10 @@ func (r *reconciler) purge(ctx context.Context, sub *v1alpha1.Subscription, last
 		}
 	}
 	return result
+}
+
+func lostForGood(denied time.Duration, accountIsGone bool) bool {
+	return denied >= rightsGrace || accountIsGone && denied >= accountGrace
 }
 
 // lacksRights tells missing rights from an admission policy that protects an

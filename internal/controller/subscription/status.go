@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +33,7 @@ func statusOf(sub *v1alpha1.Subscription, last outcome, state report.Status) v1a
 		LastSyncRequest:    cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest),
 		Counts:             count(state.Objects),
 		Failures:           failures(state.Objects),
-		Warnings:           bounded(slices.Concat(recorded.Notes, warnings(state.Objects))),
+		Warnings:           bounded(slices.Concat(recorded.Notes, warnings(state.Objects)), maxListed),
 	}
 
 	applied, healthy := appliedHold(state), healthyHold(state)
@@ -81,6 +82,9 @@ func appliedHold(state report.Status) hold {
 	if len(state.Sources) == 0 {
 		return pending
 	}
+	if queued(state) {
+		return hold{reason: v1alpha1.ReasonProgressing, message: "an order is under way"}
+	}
 	if err := state.Sources[0].Err; err != nil {
 		return holdFor(err)
 	}
@@ -93,9 +97,12 @@ func appliedHold(state report.Status) hold {
 	return hold{}
 }
 
+// queued reports whether the synchronizer has an order that state does not tell of yet.
+func queued(state report.Status) bool { return len(state.Sources) > 0 && state.Sources[0].Queued }
+
 func healthyHold(state report.Status) hold {
-	// A record that cannot be read lists no objects, which is not good health.
-	if len(state.Sources) == 0 || len(state.Objects) == 0 && state.Sources[0].Err != nil {
+	// A first order under way and an unreadable record list no objects, which is not good health.
+	if len(state.Sources) == 0 || len(state.Objects) == 0 && !state.Applied() {
 		return pending
 	}
 	switch ill := ranked(state.Objects, unhealthy, progressing, unseen); {
@@ -192,10 +199,10 @@ func warnings(objects []report.Object) (lines []string) {
 	return lines
 }
 
-// bounded cuts lines to what a status can hold, and says how many are left out.
-func bounded(lines []string) (kept []string) {
-	for i, line := range lines {
-		if i == maxListed-1 && len(lines) > maxListed {
+// bounded returns at most limit lines, of which the last may count those left out.
+func bounded(lines []string, limit int) (kept []string) {
+	for i, line := range lines[:min(len(lines), limit)] {
+		if i == limit-1 && len(lines) > limit {
 			return append(kept, fmt.Sprintf("and %d more", len(lines)-i))
 		}
 		kept = append(kept, clip(line))
@@ -203,10 +210,15 @@ func bounded(lines []string) (kept []string) {
 	return kept
 }
 
-// clip makes text one short line of valid UTF-8. Other text would come back from
+// clip makes text one short, printable line. Invalid UTF-8 would come back from
 // the server changed, and so be written again and again.
 func clip(text string) string {
-	text = strings.ToValidUTF8(strings.Join(strings.Fields(text), " "), "?")
+	text = strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, strings.Join(strings.Fields(text), " "))
 	if len(text) > maxMessage {
 		text = strings.ToValidUTF8(text[:maxMessage-3], "") + "..."
 	}

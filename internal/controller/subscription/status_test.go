@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -19,7 +20,7 @@ import (
 func stateOf(recorded order, err error, objects ...report.Object) report.Status {
 	return report.Status{
 		Result:  report.Result{Objects: objects},
-		Sources: []report.Source{{Revision: receipt{order: recorded}.String(), Err: err}},
+		Sources: []report.Source{{Revision: encodeReceipt(recorded, nil), Err: err}},
 	}
 }
 
@@ -84,10 +85,10 @@ func TestStatus(t *testing.T) {
 
 func TestWarningsAreBounded(t *testing.T) {
 	lines := slices.Repeat([]string{"line"}, maxListed+5)
-	if got := bounded(lines); len(got) != maxListed || got[maxListed-1] != "and 6 more" {
+	if got := bounded(lines, maxListed); len(got) != maxListed || got[maxListed-1] != "and 6 more" {
 		t.Errorf("got %q", got)
 	}
-	if got := bounded(lines[:maxListed]); !slices.Equal(got, lines[:maxListed]) {
+	if got := bounded(lines[:maxListed], maxListed); !slices.Equal(got, lines[:maxListed]) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -98,6 +99,20 @@ func TestClippedTextIsShortValidAndSettled(t *testing.T) {
 		got := clip(strings.Repeat(piece, rapid.IntRange(1, 600).Draw(t, "times")))
 		if len(got) > maxMessage || !utf8.ValidString(got) || strings.Contains(got, "\n") || clip(got) != got {
 			t.Fatalf("got %q", got)
+		}
+	})
+}
+
+func TestAnyReceiptFitsAndReadsBack(t *testing.T) {
+	text := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(rapid.SampledFrom([]string{"a", "<", "é", "\xff", "\x7f", "\u2028", "\n"}).Draw(t, "piece"), rapid.IntRange(1, 2000).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		want := orderOf(&v1alpha1.Subscription{}, revisionName(text.Draw(t, "revision")))
+		encoded := encodeReceipt(want, rapid.SliceOfN(text, 0, 30).Draw(t, "notes"))
+		got := receiptOf(report.Status{Sources: []report.Source{{Revision: encoded}}})
+		if len(encoded) > maxReceipt || strings.ContainsFunc(encoded, func(r rune) bool { return !unicode.IsPrint(r) }) || got.order != want {
+			t.Fatalf("%d bytes: %q", len(encoded), encoded)
 		}
 	})
 }

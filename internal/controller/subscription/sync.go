@@ -27,10 +27,18 @@ func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want 
 	if last.wanted.Spec == result.wanted.Spec {
 		result.wanted = last.wanted
 	}
-	err := r.prepare(ctx, sub, &result)
+	state, err := r.engine.Status(ctx, hostOf(sub))
+	if err == nil {
+		result.recorded = receiptOf(state).order
+		err = r.setHealing(ctx, sub, state)
+	}
+	if sub.Spec.Suspend {
+		result.hold = hold{reason: v1alpha1.ReasonSuspended, message: "suspended: nothing is fetched, applied or healed"}
+	}
 	if err == nil && result.hold.none() {
-		handled := cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
-		err = r.advance(ctx, sub, &result, last, want.syncRequest != "" && want.syncRequest != handled, moved)
+		asked := want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
+		// The order of a cancelled attempt may still be on its way to replace what is recorded.
+		err = r.advance(ctx, sub, &result, last, asked || queued(state), moved)
 	}
 
 	interval := intervalOf(sub)
@@ -45,21 +53,13 @@ func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want 
 	return result
 }
 
-// prepare learns what the synchronizer has, and turns healing off or on.
-func (r *reconciler) prepare(ctx context.Context, sub *v1alpha1.Subscription, result *outcome) error {
-	state, err := r.engine.Status(ctx, hostOf(sub))
-	if err != nil {
-		return err
-	}
-	result.recorded = receiptOf(state).order
-	suspended := len(state.Sources) > 0 && state.Sources[0].Suspended
+func (r *reconciler) setHealing(ctx context.Context, sub *v1alpha1.Subscription, state report.Status) error {
 	switch {
 	case sub.Spec.Suspend:
-		result.hold = hold{reason: v1alpha1.ReasonSuspended, message: "suspended: nothing is fetched, applied or healed"}
 		return r.engine.Suspend(ctx, hostOf(sub))
 	// An unfinished purge is that of an earlier Subscription of this name, and
 	// resuming it would delete what this one is about to take over.
-	case suspended && !state.Sources[0].Purging:
+	case len(state.Sources) > 0 && state.Sources[0].Suspended && !state.Sources[0].Purging:
 		return r.engine.Resume(ctx, hostOf(sub))
 	}
 	return nil
@@ -71,7 +71,7 @@ func (r *reconciler) advance(ctx context.Context, sub *v1alpha1.Subscription, re
 	if err != nil {
 		return err
 	}
-	result.wanted.Revision = revision.Name
+	result.wanted.Revision = revisionName(revision.Name)
 	if result.wanted == result.recorded && !forced {
 		return nil
 	}

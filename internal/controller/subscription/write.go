@@ -40,7 +40,7 @@ func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription
 	before := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.ConditionStalled)
 	stalled := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionStalled)
 	if err == nil && stalled != nil && (before == nil || before.Reason != stalled.Reason) {
-		if err := r.warn(ctx, sub, stalled.Reason, stalled.Message); err != nil {
+		if err := r.warn(ctx, sub, stalled.Reason, stalled.Message); err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			klog.FromContext(ctx).Error(err, "Cannot record an Event")
 		}
 	}
@@ -81,7 +81,7 @@ func (r *reconciler) warn(ctx context.Context, sub *v1alpha1.Subscription, reaso
 		ReportingController: "tplsync.io/manager", ReportingInstance: "manager",
 	}
 	err := r.client.Create(ctx, event)
-	// A namespace that is being deleted takes no new Event.
+	// A namespace that is being deleted, or is out of quota, takes no new Event.
 	if reason == v1alpha1.ReasonPurgeAbandoned && apierrors.IsForbidden(err) {
 		event.Namespace = r.accounts.Namespace
 		err = r.client.Create(ctx, event)
