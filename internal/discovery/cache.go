@@ -84,6 +84,9 @@ func (c *Cache) fetch(ctx context.Context, previous *Kinds) (*Kinds, error) {
 	ctx, cancel := context.WithTimeout(kube.Quiet(ctx), timeout)
 	defer cancel()
 	groups, lists, failed, err := c.client.GroupsAndMaybeResourcesWithContext(ctx)
+	if err != nil && !kube.Answered(err) && ctx.Err() == nil {
+		groups, lists, failed, err = c.client.GroupsAndMaybeResourcesWithContext(ctx) // An idle connection may have died.
+	}
 	if err == nil && lists == nil {
 		lists, failed, err = c.fetchEach(ctx)
 	}

@@ -130,6 +130,21 @@ func (r Rule) unset(value any) bool {
 	return isZero(value)
 }
 
+// DropUnset removes the empty values that a template has where the cluster is to
+// fill one in. Sent, they would be ours, and the cluster's value would take them from us.
+func DropUnset(want map[string]any, rules []Rule) {
+	for _, rule := range rules {
+		if rule.When == extension.Always || rule.When == extension.Appended {
+			continue
+		}
+		for _, path := range slices.Backward(rule.Path.Expand(want)) {
+			if value, _ := path.Get(want); rule.unset(value) {
+				path.Delete(want)
+			}
+		}
+	}
+}
+
 // Retain changes want so that applying it leaves the cluster's fields as they
 // are, and returns the paths at which it did. previous is the memo of the last
 // apply. autoscaled is asked only where its answer matters.

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -171,6 +172,9 @@ func (c Client) prepare(request Request) (*rest.Request, error) {
 		if err != nil {
 			return nil, err
 		}
+		if request.Patch == types.ApplyPatchType {
+			body = escapeForYAML(body)
+		}
 		r.Body(body).SetHeader("Content-Type", "application/json")
 		if request.Patch != "" {
 			r.SetHeader("Content-Type", string(request.Patch))
@@ -217,8 +221,9 @@ func (c Client) Get(ctx context.Context, target Target) (*unstructured.Unstructu
 
 // ListOptions narrows a list.
 type ListOptions struct {
-	Selector     string
-	MetadataOnly bool
+	// Selector is a label selector, and Name, if set, picks one object.
+	Selector, Name string
+	MetadataOnly   bool
 	// Version, if set, is told the resourceVersion of the list.
 	Version func(string)
 }
@@ -237,6 +242,9 @@ func (c Client) List(ctx context.Context, target Target, options ListOptions, vi
 		Verb: http.MethodGet, Target: target, MetadataOnly: options.MetadataOnly,
 		query: map[string]string{"labelSelector": options.Selector, "limit": "500"},
 	}
+	if options.Name != "" {
+		request.query["fieldSelector"] = fields.OneTermEqualSelector("metadata.name", options.Name).String()
+	}
 	for {
 		var page map[string]any
 		if _, err := c.Do(ctx, request, &page); err != nil {
@@ -248,8 +256,8 @@ func (c Client) List(ctx context.Context, target Target, options ListOptions, vi
 		}
 		items, _ := page["items"].([]any)
 		for _, item := range items {
-			fields, _ := item.(map[string]any)
-			object := &unstructured.Unstructured{Object: fields}
+			object := &unstructured.Unstructured{}
+			object.Object, _ = item.(map[string]any)
 			if kind := list.GetKind(); object.GetKind() == "" && len(kind) > len("List") {
 				object.SetAPIVersion(list.GetAPIVersion())
 				object.SetKind(kind[:len(kind)-len("List")])

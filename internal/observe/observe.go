@@ -12,6 +12,7 @@ import (
 
 	"github.com/tplsync/tplsync/internal/fields"
 	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -133,7 +134,7 @@ func (r *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Obj
 	if seen.Owner != "" {
 		rules, owned := r.Rules.For(live), fields.Of(live, seen.Owner.Manager())
 		seen.Fingerprint = owned.Fingerprint(rules)
-		added := owned.Additions(rules, Unwelcome(annotations[extension.AnnotationMode] == "exact"))
+		added := owned.Additions(rules, Unwelcome(template.Mode(annotations[extension.AnnotationMode])))
 		for _, addition := range added[:min(len(added), maxAdded)] {
 			details.Added = append(details.Added, report.Drift{Path: addition.Path.String(), Change: report.Added, Editor: addition.Editor})
 		}
@@ -145,6 +146,8 @@ func (r *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Obj
 }
 
 // Unwelcome picks the field managers whose additions count.
-func Unwelcome(exact bool) func(manager string) bool {
-	return func(manager string) bool { return exact || fields.IsKubectl(manager) }
+func Unwelcome(mode template.Mode) func(manager string) bool {
+	return func(manager string) bool {
+		return mode == template.Exact || mode != template.CreateOnly && fields.IsKubectl(manager)
+	}
 }

@@ -4,10 +4,12 @@
 // Three rules do that. Short runs go first, the oldest of them first, so that
 // each is over soon. While one is at work, long runs shrink to a small share,
 // which keeps the server's own queue short. And a request that hangs gives its
-// place back, and from then on counts against its own run only.
+// place back, and from then on counts against its own run only, which is
+// then treated as a long one.
 package pool
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -42,7 +44,9 @@ type Lane struct {
 	pool             *Pool
 	number           int
 	served, inFlight int
-	queue            []chan func()
+	// hasHung is set from when a request hangs until another is answered in time.
+	hasHung bool
+	queue   []chan func()
 }
 
 // Lane returns a new lane. It needs no closing.
@@ -107,14 +111,16 @@ func (p *Pool) dispatch() {
 
 func (p *Pool) next() *Lane {
 	var short, long *Lane
+	share := max(p.size/8, 1)
 	for _, lane := range p.waiting {
 		switch {
 		case lane.inFlight >= p.Width():
-		case lane.served < longAfter && short == nil:
+		case lane.isLong():
+			if long == nil || cmp.Or(lane.inFlight-long.inFlight, lane.served-long.served) < 0 {
+				long = lane
+			}
+		case short == nil || short.inFlight >= share && lane.inFlight < short.inFlight:
 			short = lane
-		case lane.served >= longAfter && (long == nil || lane.inFlight < long.inFlight ||
-			lane.inFlight == long.inFlight && lane.served < long.served):
-			long = lane
 		}
 	}
 	switch {
@@ -129,9 +135,11 @@ func (p *Pool) next() *Lane {
 	}
 }
 
+func (l *Lane) isLong() bool { return l.served >= longAfter || l.hasHung }
+
 func (l *Lane) admit() (leave func()) {
 	p, taken := l.pool, &l.pool.long
-	if l.served < longAfter {
+	if !l.isLong() {
 		taken = &p.short
 	}
 	*taken++
@@ -142,8 +150,8 @@ func (l *Lane) admit() (leave func()) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if holds {
-			holds = false
-			if *taken--; l.served < longAfter {
+			holds, l.hasHung = false, !finished
+			if *taken--; !l.isLong() {
 				p.lastShort = time.Now()
 			}
 		}

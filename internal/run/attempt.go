@@ -49,7 +49,7 @@ func (r *run) attempt(ctx context.Context, it *item, step func(context.Context, 
 			it.outcome = failed(it, err)
 		}
 	}
-	if it.outcome.action == report.Failed || it.outcome.action == report.Kept {
+	if it.outcome.action == report.Failed || it.outcome.action == report.Kept || r.inspecting() && it.Fresh {
 		it.note.stands, it.note.basis = new(it.outcome), it.note.seen
 		if !it.Fresh {
 			it.note.basis = it.Object

@@ -56,7 +56,7 @@ func (r *run) wantsTheSame(ctx context.Context, it *item) (bool, error) {
 	if it.template.Mode == template.CreateOnly {
 		return true, nil
 	}
-	want := it.template.Object(it.entry.Namespace)
+	want := r.desired(it)
 	r.retain(ctx, it, want)
 	answer, err := r.apply(ctx, it, want, true)
 	if len(kube.Causes(err)) > 0 && !kube.IsGuardFailure(err) {

@@ -40,7 +40,7 @@ func (r *run) backsOff(it *item) bool {
 	if h == nil || r.Cause == Ordered || it.template.Hash != it.entry.Applied || !time.Now().Before(h.next) {
 		return false
 	}
-	it.outcome = outcome{action: report.Waiting, reason: report.ReasonFight, message: fightMessage(h)}
+	it.outcome = outcome{action: report.Waiting, reason: report.ReasonFight, message: fightMessage(h), drift: h.drift}
 	return true
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
+func (r *run) inspecting() bool { return r.state.passive || r.spec.Suspended }
+
 // inspect is the pass of an owner that is not being healed. It goes by the
 // record alone, which may hold no templates.
 func (r *run) inspect(ctx context.Context) error {
@@ -59,8 +61,9 @@ func (r *run) inspectStep(ctx context.Context, it *item) error {
 	case intact:
 		it.outcome = outcome{action: report.Unchanged}
 	default:
-		if it.outcome, it.drift = (outcome{action: report.Unchanged}), r.driftOf(ctx, it); it.drift != nil {
-			it.outcome = outcome{action: report.Waiting, reason: report.ReasonDrifted, message: describeDrift(it.drift)}
+		it.outcome = outcome{action: report.Unchanged}
+		if drift := r.driftOf(ctx, it); drift != nil {
+			it.outcome = outcome{action: report.Waiting, reason: report.ReasonDrifted, message: describeDrift(drift), drift: drift}
 		}
 	}
 	return nil
@@ -89,7 +92,10 @@ func (r *run) driftOf(ctx context.Context, it *item) (drift []report.Drift) {
 		}
 	}
 	if it.Object.Fingerprint.Core == it.entry.Fingerprint.Core && it.Object.UID == it.entry.UID {
-		return drift
+		if drift == nil {
+			return nil
+		}
+		return append(drift, it.Object.Added...)
 	}
 	// With no template, a field that an editor took cannot be told from one that it added.
 	edits := owned.Additions(rules, fields.IsKubectl)

@@ -40,7 +40,6 @@ type item struct {
 
 	outcome  outcome
 	warnings []string
-	drift    []report.Drift
 	// contents is nil until a Namespace or CRD has been inspected.
 	contents *contents
 	// done is set once the outcome has been reported, and carried if it is an earlier run's.

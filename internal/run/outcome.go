@@ -24,6 +24,8 @@ type outcome struct {
 	message string
 	// passing is set for a failure or a wait that may end by itself.
 	passing bool
+	// drift is how the object differs, where it is not healed.
+	drift []report.Drift
 }
 
 func (o outcome) wrote() bool {
@@ -53,8 +55,14 @@ type note struct {
 // stillStands gives an item its last outcome again, if nothing calls for another try.
 func (r *run) stillStands(it *item) bool {
 	last := it.note.stands
-	if last == nil || r.Cause >= Rediscovered || r.Cause == Retried && last.passing || r.renewed || !observe.SameButHealth(it.note.basis, it.Object) {
-		it.note.stands, it.note.basis = nil, nil
+	switch {
+	case last == nil || !observe.SameButHealth(it.note.basis, it.Object):
+		return false
+	case r.inspecting():
+		if !it.watched && r.Cause == Resynced || last.passing && r.Cause >= Retried {
+			return false
+		}
+	case r.Cause >= Rediscovered || r.Cause == Retried && last.passing || r.renewed || last.reason == report.ReasonDrifted:
 		return false
 	}
 	it.outcome, it.carried = *last, true
@@ -68,6 +76,9 @@ func (r *run) finish(ctx context.Context, it *item) {
 	}
 	it.done = true
 	o := &it.outcome
+	if it.note.stands != nil && (it.note.stands.action != o.action || it.note.stands.message != o.message) {
+		it.note.stands, it.note.basis = nil, nil
+	}
 	if t := it.trail; t != nil && t.reason == report.ReasonHealed && (o.wrote() || t.applied) {
 		if r.countHeal(it); o.wrote() {
 			o.message = describeDrift(t.found())
@@ -93,14 +104,15 @@ func (r *run) finish(ctx context.Context, it *item) {
 	if r.Progress != nil && o.action != "" {
 		r.progress.Lock()
 		defer r.progress.Unlock()
-		r.progress.done++
-		r.Progress(r.state.Owner.Host, r.object(it), r.progress.done, max(r.progress.done, len(r.wanted)+len(r.orphans)))
+		if r.progress.done++; r.Cause == Ordered || o.wrote() || !o.action.Done() && !it.carried {
+			r.Progress(r.state.Owner.Host, r.object(it), r.progress.done, max(r.progress.done, len(r.wanted)+len(r.orphans)))
+		}
 	}
 }
 
 // store puts what has been learned of an object into the record.
 func (r *run) store(it *item) {
-	if r.state.passive || r.spec.Suspended {
+	if r.inspecting() {
 		return
 	}
 	if it.forgotten {
@@ -172,10 +184,8 @@ func (r *run) object(it *item) report.Object {
 	}
 	object.Health, object.HealthMessage = r.health(it)
 	switch {
-	case it.drift != nil:
-		object.Drift = it.drift
-	case o.reason == report.ReasonFight:
-		object.Drift = it.note.heals.drift
+	case o.drift != nil:
+		object.Drift = o.drift
 	case !e.Orphan && it.Object != nil && it.Object.Owner == r.self:
 		object.Drift = it.Object.Added
 	}

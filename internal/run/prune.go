@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/internal/discovery"
@@ -15,6 +16,7 @@ import (
 	"github.com/tplsync/tplsync/internal/observe"
 	"github.com/tplsync/tplsync/internal/plan"
 	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -167,11 +169,7 @@ func (p *pruner) step(ctx context.Context, it *item) error {
 	}
 	switch d.Step {
 	case plan.Read:
-		err := p.read(ctx, it)
-		if apierrors.IsForbidden(err) && it.entry.UID == "" && it.entry.Note != nil && it.entry.Note.Reason == report.ReasonForbidden {
-			it.forgotten, err = true, nil // It was never allowed to be created either.
-		}
-		return err
+		return p.readOrphan(ctx, it)
 	case plan.Await:
 		it.outcome = terminating(it.Object)
 	case plan.Gone:
@@ -194,6 +192,38 @@ func (p *pruner) step(ctx context.Context, it *item) error {
 		return p.prune(ctx, it)
 	}
 	return nil
+}
+
+// readOrphan is read, but an account that may not look need not keep an entry for ever.
+func (p *pruner) readOrphan(ctx context.Context, it *item) error {
+	err := p.read(ctx, it)
+	switch e := it.entry; {
+	case !apierrors.IsForbidden(err):
+		return err
+	case e.UID == "" && e.Note != nil && e.Note.Reason == report.ReasonForbidden && e.Applied == template.Hash{}:
+		it.forgotten = true // It was never allowed to be created either.
+		return nil
+	case e.UID != "" && it.watched && it.Object == nil && p.spec.ServiceAccount != "" && p.hasGone(ctx, it):
+		p.saw(it, nil)
+		return nil
+	default:
+		return err
+	}
+}
+
+// hasGone tells an object that the shared watch has lost from one that has only
+// lost its label. It is the watch's question, asked with the watch's rights, about
+// an object that this owner wrote. When a tenant's namespace is deleted, its
+// objects and its rights go together.
+func (p *pruner) hasGone(ctx context.Context, it *item) bool {
+	collection, gone := it.target(), true
+	collection.Name = ""
+	err := p.Client.Through(p.lane).List(ctx, collection, kube.ListOptions{Name: it.entry.Name, MetadataOnly: true},
+		func(object *unstructured.Unstructured) bool {
+			gone = gone && object.GetUID() != it.entry.UID
+			return gone
+		})
+	return err == nil && gone
 }
 
 func (p *pruner) prune(ctx context.Context, it *item) error {

@@ -117,7 +117,11 @@ func (p *pruner) readRights(ctx context.Context, bindings []*item, user authenti
 	slices.SortStableFunc(keys, func(a, b mark.Key) int { return len(b.Namespace) - len(a.Namespace) })
 	if name, ok := strings.CutPrefix(user.Username, accountPrefix); ok {
 		namespace, name, _ := strings.Cut(name, ":")
-		roles = append(roles, mark.Key{GroupKind: mark.ServiceAccount, Namespace: namespace, Name: name})
+		account := mark.Key{GroupKind: mark.ServiceAccount, Namespace: namespace, Name: name}
+		if p.spec.ServiceAccount != "" {
+			return slices.Concat([]mark.Key{account}, keys, roles) // An account need not exist to be impersonated.
+		}
+		roles = append(roles, account)
 	}
 	return append(keys, roles...)
 }

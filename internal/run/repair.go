@@ -75,7 +75,7 @@ func (r *run) immutable(it *item, want *unstructured.Unstructured, rejection err
 		}
 	}
 	if len(changes) > 0 {
-		message = fmt.Sprintf("%s cannot change in place", strings.Join(changes, ", "))
+		message = fmt.Sprintf("an immutable field is among the changes to %s", strings.Join(changes, ", "))
 	}
 	way := "ask for recreation to replace it"
 	switch {

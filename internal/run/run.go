@@ -84,7 +84,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 		defer r.session.End()
 	}
 
-	if r.state.passive || r.spec.Suspended {
+	if r.inspecting() {
 		err = r.inspect(work)
 	} else {
 		err = r.converge(work)

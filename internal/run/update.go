@@ -46,7 +46,7 @@ func (r *run) create(ctx context.Context, it *item, reason report.Reason) error 
 		e.UID, e.Claimed = "", false
 		r.record.Intend(*e)
 	}
-	want := it.template.Object(e.Namespace)
+	want := r.desired(it)
 	r.mark(want, e.Key)
 	answer, err := r.apply(ctx, it, want, false)
 	if kube.IsNamespaceMissing(err, e.Namespace) {
@@ -84,7 +84,7 @@ func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
 	if d.Step == plan.Adopt {
 		t.reason, it.note.took = d.Reason, true
 	}
-	want := it.template.Object(it.entry.Namespace)
+	want := r.desired(it)
 	var retained []objpath.Path
 	if it.live != nil {
 		if err := r.fold(ctx, it, d.Step == plan.Adopt); err != nil {
@@ -125,6 +125,13 @@ func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
 	return nil
 }
 
+// desired returns a new copy of what a template asks for.
+func (r *run) desired(it *item) *unstructured.Unstructured {
+	want := it.template.Object(it.entry.Namespace)
+	fields.DropUnset(want.Object, r.Observer.Rules.For(want))
+	return want
+}
+
 func (r *run) owned(it *item) fields.Live { return fields.Of(it.live, r.self.Manager()) }
 
 // applied records that the object is now what the template says.
@@ -138,8 +145,8 @@ func (r *run) applied(it *item, want, answer *unstructured.Unstructured, retaine
 	e.UID, e.Applied, e.Fingerprint = it.Object.UID, it.template.Hash, it.Object.Fingerprint
 	e.Claimed, e.Recreating, e.Retains, e.Memo = false, false, retained, ""
 	if rules := r.Observer.Rules.For(want); len(rules) > 0 {
-		if retained {
-			want = it.template.Object("")
+		if it.trail.before != nil {
+			want = r.desired(it) // It has retained values in it.
 		}
 		e.Memo = fields.Remember(want.Object, rules)
 		// Admission may have added to a list already.
@@ -187,7 +194,7 @@ func (r *run) fold(ctx context.Context, it *item, adopt bool) error {
 // removeAdditions is exact mode.
 func (r *run) removeAdditions(ctx context.Context, it *item, want *unstructured.Unstructured) error {
 	next, removed := it.live.DeepCopy(), false
-	additions := r.owned(it).Additions(r.Observer.Rules.For(want), observe.Unwelcome(true))
+	additions := r.owned(it).Additions(r.Observer.Rules.For(want), observe.Unwelcome(template.Exact))
 	for i := len(additions) - 1; i >= 0; i-- {
 		added := additions[i]
 		if _, wanted := added.Path.Get(want.Object); !wanted {

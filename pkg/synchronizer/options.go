@@ -30,7 +30,8 @@ type Options struct {
 	Scheme *runtime.Scheme
 	Hooks  extension.Hooks
 
-	// Workers bounds the requests in flight, over all hosts. The default is 32.
+	// Workers bounds the requests in flight, over all hosts. One that has had no
+	// answer for a second counts against its own host only. The default is 32.
 	Workers int
 	// QueueSize bounds the orders and purges that are admitted and not yet run.
 	// The default is 256.
@@ -49,8 +50,9 @@ type Options struct {
 	// retried or healed unless a caller is waiting for it.
 	OneShot bool
 
-	// Progress, if set, is called each time a run has dealt with an object, heals
-	// included. Calls for one owner do not overlap. It must not block.
+	// Progress, if set, is called each time a run has dealt with an object: with
+	// every object in an order's first run, and with those that were not already
+	// in place in later runs, heals included. Calls for one owner do not overlap. It must not block.
 	Progress func(Progress)
 }
 

@@ -64,7 +64,7 @@ func (o *owner) key() registry.Owner { return registry.Owner{Host: o.Host, Sourc
 func (p *processor) owner(name mark.Owner) *owner {
 	o := p.owners[name.Hash]
 	if o == nil {
-		o = &owner{Owner: name, state: run.State{Owner: name}, unrecorded: p.listed && !p.options.OmitTemplates}
+		o = &owner{Owner: name, state: run.State{Owner: name}, unrecorded: p.knowsAll.Load()}
 		p.owners[name.Hash] = o
 		p.hosts[name.Host] = append(p.hosts[name.Host], o)
 		slices.SortFunc(p.hosts[name.Host], func(a, b *owner) int { return strings.Compare(a.Source, b.Source) })

@@ -32,8 +32,7 @@ type processor struct {
 	// rediscovery has a token while one is under way.
 	rediscovery chan struct{}
 
-	// listed is set once every record has an owner, and listErr says why that has not happened yet.
-	listed  bool
+	// listErr says why the records have not been listed yet.
 	listErr error
 	// held are the queries that wait for a host to be resumed.
 	held []*statusQuery
@@ -115,7 +114,10 @@ func (p *processor) read(ctx context.Context, n news) {
 		p.wake(ctx, o, run.Woken)
 	}
 	if n.listed || n.listErr != nil {
-		if p.listed, p.listErr = p.listed || n.listed, n.listErr; n.listErr != nil {
+		if n.listed && !p.options.OmitTemplates {
+			p.knowsAll.Store(true)
+		}
+		if p.listErr = n.listErr; n.listErr != nil {
 			klog.FromContext(ctx).Error(n.listErr, "Cannot resume from the records yet")
 		}
 		p.answerHeld()

@@ -1,6 +1,7 @@
 package synchronizer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -72,8 +73,12 @@ func (s *Synchronizer) enqueue(o *resourceOrder, fill func(context.Context, *res
 	}
 	ctx, done := s.whileAlive(o.ctx)
 	defer done()
-	if s.life.Err() != nil {
-		return ErrStopped
+	select {
+	case <-s.started:
+	case <-ctx.Done():
+	}
+	if err := cmp.Or(context.Cause(s.life), o.ctx.Err()); err != nil {
+		return err
 	}
 	select {
 	case s.admitted <- struct{}{}:

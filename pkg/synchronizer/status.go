@@ -76,7 +76,7 @@ type statusQuery struct {
 // answer answers a query, or holds it while its host may still be resumed.
 func (p *processor) answer(query *statusQuery) {
 	owners := p.hosts[query.host]
-	unknown := !p.listed && !p.options.OmitTemplates
+	unknown := !p.knowsAll.Load() && !p.options.OmitTemplates
 	switch {
 	case query.ctx.Err() != nil:
 		return

@@ -87,13 +87,15 @@ func (s *Synchronizer) suspend(ctx context.Context, host Host, suspend bool) err
 	return err
 }
 
-// findSources has an order cover every source of its host, even one that another process recorded just now.
+// findSources has an order cover every source of its host.
 func (s *Synchronizer) findSources(ctx context.Context, o *resourceOrder) error {
+	if o.everySource = true; s.knowsAll.Load() {
+		return nil
+	}
 	owners, err := s.engine.Records.Owners(ctx, &o.host)
 	for _, owner := range owners {
 		o.sources = append(o.sources, owner.Source)
 	}
-	o.everySource = true
 	return asRunError(ctx, err)
 }
 

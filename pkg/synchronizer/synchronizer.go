@@ -47,7 +47,12 @@ type Synchronizer struct {
 	inbox    *inbox
 	changes  subscribers
 
-	started atomic.Bool
+	// knowsAll is set once the processor has an owner for every record.
+	knowsAll atomic.Bool
+
+	// claimed is set, and started closed, by the first call of Start.
+	claimed atomic.Bool
+	started chan struct{}
 	// life ends when Start's context does, and stopped is closed once every caller has its answer.
 	life    context.Context
 	endLife context.CancelCauseFunc
@@ -70,6 +75,7 @@ func New(config *rest.Config, options Options) (*Synchronizer, error) {
 		admitted: make(chan struct{}, options.QueueSize),
 		queries:  make(chan *statusQuery),
 		inbox:    newInbox(),
+		started:  make(chan struct{}),
 		stopped:  make(chan struct{}),
 	}
 	if s.engine, err = newEngine(config, options, s.inbox.kindsChanged); err != nil {
@@ -122,9 +128,10 @@ func Add(mgr manager.Manager, options Options) (*Synchronizer, error) {
 // gets what is known so far, with ErrStopped, and Start returns once its
 // goroutines have. It can be called once.
 func (s *Synchronizer) Start(ctx context.Context) error {
-	if s.started.Swap(true) {
+	if s.claimed.Swap(true) {
 		return errors.New("synchronizer: already started")
 	}
+	close(s.started)
 	defer close(s.stopped)
 	defer s.endLife(ErrStopped)
 	defer context.AfterFunc(ctx, func() { s.endLife(ErrStopped) })()
