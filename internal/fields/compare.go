@@ -62,7 +62,7 @@ func (c *comparer) value(path objpath.Path, want, live any, o owners) {
 	case isList && o.any(set.hasEntries):
 		c.entries(path, wantList, liveList, o)
 	default:
-		same := satisfies(live, want) && (o.ours != nil || len(liveMap) <= len(wantMap))
+		same := satisfies(live, want) && (o.ours != nil || !isMap || satisfies(want, live))
 		c.leaf(path, same, live == nil, o)
 	}
 }

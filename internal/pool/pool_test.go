@@ -1,0 +1,113 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// requests is a number of requests on one lane, each of which lasts until it is answered.
+type requests struct {
+	mu       sync.Mutex
+	inFlight []func()
+}
+
+func send(ctx context.Context, lane *Lane, n int) *requests {
+	r := &requests{}
+	for range n {
+		go func() {
+			if leave, err := lane.Enter(ctx); err == nil {
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.inFlight = append(r.inFlight, leave)
+			}
+		}()
+	}
+	synctest.Wait()
+	return r
+}
+
+func (r *requests) answer(n int) {
+	for range n {
+		r.mu.Lock()
+		leave := r.inFlight[0]
+		r.inFlight = r.inFlight[1:]
+		r.mu.Unlock()
+		leave()
+		synctest.Wait()
+	}
+}
+
+func (r *requests) want(t *testing.T, what string, n int) {
+	t.Helper()
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.inFlight) != n {
+		t.Fatalf("%s has %d requests in flight, want %d", what, len(r.inFlight), n)
+	}
+}
+
+func TestALongRunYieldsToAShortOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(32)
+		long := send(t.Context(), p.Lane(), 1000)
+		long.answer(longAfter)
+		time.Sleep(2 * yieldFor)
+		long.answer(1)
+		long.want(t, "a long run alone", p.Width())
+
+		short := send(t.Context(), p.Lane(), 5)
+		short.want(t, "the short run", 5)
+		long.answer(50)
+		long.want(t, "the long run beside it", 4)
+
+		short.answer(5)
+		time.Sleep(2 * yieldFor)
+		long.answer(1)
+		long.want(t, "the long run afterwards", p.Width())
+	})
+}
+
+func TestShortRunsGoOldestFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(1)
+		old, young := p.Lane(), p.Lane()
+		busy := send(t.Context(), p.Lane(), 1)
+		youngRequests, oldRequests := send(t.Context(), young, 1), send(t.Context(), old, 1)
+		busy.answer(1)
+		oldRequests.want(t, "the older run", 1)
+		youngRequests.want(t, "the younger run", 0)
+	})
+}
+
+func TestHungRequestsGiveTheirPlacesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(8)
+		first, second := send(t.Context(), p.Lane(), 50), send(t.Context(), p.Lane(), 50)
+		other := send(t.Context(), p.Lane(), 1)
+		other.want(t, "a run behind a full pool", 0)
+		time.Sleep(hungAfter)
+		other.want(t, "that run a moment later", 1)
+		time.Sleep(time.Minute)
+		first.want(t, "a hung run", p.Width())
+		second.want(t, "the other hung run", p.Width())
+	})
+}
+
+func TestACancelledWaitTakesNoPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(1)
+		busy := send(t.Context(), p.Lane(), 1)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if _, err := p.Lane().Enter(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("got %v", err)
+		}
+		busy.answer(1)
+		send(t.Context(), p.Lane(), 1).want(t, "the next run", 1)
+	})
+}
