@@ -106,6 +106,41 @@ func TestAClaimThatArrivesJustBeforeTheDeleteSavesTheObject(t *testing.T) {
 	sameUID()
 }
 
+func TestAClaimIsHealedToo(t *testing.T) {
+	for name, harm := range map[string]func(*env){
+		"removed": func(e *env) { e.edit(common, "metadata: {annotations: null}") },
+		"deleted": func(e *env) { e.remove(common) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, b := sharing(t)
+			harm(a)
+			a.await("the object has an owner and a claim", func() bool {
+				live := a.lookup(a.stub(common))
+				return live != nil && len(live.GetAnnotations()) == 3
+			})
+			a.wantQuiet()
+			a.awaitApplied()
+			b.awaitApplied()
+			a.purge()
+			a.wantLive(common)
+			b.purge()
+			a.wantGone(common)
+		})
+	}
+}
+
+func TestACopiedClaimCountsForNothing(t *testing.T) {
+	a, b := sharing(t)
+	a.create(a.copyOf(common, "copy"))
+	untouched := a.pin(version, "ConfigMap/copy")
+	b.try(configMap("common"), configMap("copy")).want("ConfigMap/copy", report.Failed, report.ReasonNotOwned)
+	untouched()
+
+	a.with(adopt).sync(configMap("common"), configMap("copy"))
+	b.submit(configMap("common")).ok()
+	a.sync(configMap("common")).want("ConfigMap/copy", report.Pruned)
+}
+
 func TestAnObjectMovesBetweenTheSourcesOfAHost(t *testing.T) {
 	e := newEnv(t)
 	git, chart := e.with(source("git")), e.with(source("chart"))

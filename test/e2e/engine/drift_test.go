@@ -125,27 +125,31 @@ func TestACacheOlderThanOurWriteTellsNothing(t *testing.T) {
 }
 
 func TestAMutatingWebhookCausesNoLoop(t *testing.T) {
-	e := newEnv(t, quickResync)
-	var calls atomic.Int32
-	e.mutate("configmaps", "CREATE, UPDATE", configMap("probe"), func() string {
-		// One of our fields, and a new one, get another value each time.
-		return fmt.Sprintf("[{op: add, path: /data/key, value: mutated-%[1]d}, {op: add, path: /data/seen, value: '%[1]d'}]", calls.Add(1))
-	})
-	template := configMap("a", "data: {other: x}")
-	e.sync(template)
-	e.wantIn(e.field("ConfigMap/a", key), "mutated")
-	e.wantNoWrites(func() {
-		e.sync(template).only(1, report.Unchanged).noDrift()
-		e.restart()
-		e.sync(template).only(1, report.Unchanged).noDrift()
-	})
+	for _, mode := range []string{"apply", "exact"} {
+		t.Run(mode, func(t *testing.T) {
+			e := newEnv(t, quickResync)
+			var calls atomic.Int32
+			e.mutate("configmaps", "CREATE, UPDATE", configMap("probe"), func() string {
+				// One of our fields, and a new one, get another value each time.
+				return fmt.Sprintf("[{op: add, path: /data/key, value: mutated-%[1]d}, {op: add, path: /data/seen, value: '%[1]d'}]", calls.Add(1))
+			})
+			template := configMap("a", "data: {other: x}", annotated(extension.AnnotationMode, mode))
+			e.sync(template)
+			e.wantIn(e.field("ConfigMap/a", key), "mutated")
+			e.wantNoWrites(func() {
+				e.sync(template).only(1, report.Unchanged).noDrift()
+				e.restart()
+				e.sync(template).only(1, report.Unchanged).noDrift()
+			})
 
-	seen := e.during(func() {
-		e.edit("ConfigMap/a", "data: {other: edited}")
-		e.awaitField("ConfigMap/a", ".data.other", "x")
-		e.wantQuiet()
-	})
-	e.wantRequests(1, "writes of the object", seen.Where(isObjectWrite))
+			seen := e.during(func() {
+				e.edit("ConfigMap/a", "data: {other: edited}")
+				e.awaitField("ConfigMap/a", ".data.other", "x")
+				e.wantQuiet()
+			})
+			e.wantRequests(1, "heals", seen.Where(apiproxy.Like(request{Resource: "events"})))
+		})
+	}
 }
 
 func TestAFightIsBackedOffFromAndReported(t *testing.T) {

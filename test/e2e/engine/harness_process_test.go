@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -73,8 +74,11 @@ func (e *env) prepare(user *testcluster.User, settings ...setting) *env {
 
 func (e *env) renew() {
 	e.t.Helper()
+	config := e.proxy.Config()
+	// With this set, client-go does not hand the new synchronizer the old one's connections.
+	config.Proxy = http.ProxyURL(nil)
 	var err error
-	e.Synchronizer, err = synchronizer.New(e.proxy.Config(), e.options)
+	e.Synchronizer, err = synchronizer.New(config, e.options)
 	e.must(err)
 }
 

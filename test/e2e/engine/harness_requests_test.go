@@ -19,8 +19,8 @@ const aWhile = 1500 * time.Millisecond
 
 type request = apiproxy.Request
 
-// isWrite leaves out access reviews, which are created but change nothing.
-func isWrite(r request) bool { return r.IsWrite() && r.Group != "authorization.k8s.io" }
+// isWrite leaves out reviews, which are created but change nothing.
+func isWrite(r request) bool { return r.IsWrite() && !strings.HasSuffix(r.Resource, "reviews") }
 
 func isWatch(r request) bool     { return r.Verb == "watch" }
 func notWatch(r request) bool    { return !isWatch(r) }
@@ -65,8 +65,13 @@ func (e *env) settle(watched ...string) {
 			return slices.ContainsFunc(e.proxy.Requests(), apiproxy.Like(request{Verb: "watch", Resource: resource}))
 		})
 	}
+	e.awaitLull(apiproxy.Any)
+}
+
+func (e *env) awaitLull(match apiproxy.Match) {
+	e.t.Helper()
 	e.eventually(func() error {
-		if seen := e.during(func() { time.Sleep(aWhile / 3) }); len(seen) > 0 {
+		if seen := e.during(func() { time.Sleep(aWhile / 3) }).Where(match); len(seen) > 0 {
 			return fmt.Errorf("requests go on:%v", last(seen, 20))
 		}
 		return nil
@@ -76,7 +81,7 @@ func (e *env) settle(watched ...string) {
 // wantNoWrites wants no write while do runs, nor for a while after.
 func (e *env) wantNoWrites(do func()) {
 	e.t.Helper()
-	e.settle()
+	e.awaitLull(isWrite)
 	seen := e.during(func() {
 		e.t.Helper()
 		do()

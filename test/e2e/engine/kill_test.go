@@ -59,6 +59,43 @@ func TestAKillAtEveryRequestOfAFirstOneShotRun(t *testing.T) {
 		})
 }
 
+func TestAKillAtEveryRequestOfARunThatCreatesANamespace(t *testing.T) {
+	killAtEveryRequest(t,
+		func(t *testing.T) *env { return serialCaseEnv(t, omitTemplates) },
+		func(e *env) *call { return e.begin(configMap("a")) },
+		func(e *env) {
+			e.await("the Namespace is gone or going", func() bool {
+				e.tryPurge(synchronizer.PurgeOptions{})
+				live := e.lookup(e.stub(ownNamespace))
+				return live == nil || live.GetDeletionTimestamp() != nil
+			})
+		})
+}
+
+func TestAKillAtEveryRequestOfAChangeToAShardedRecord(t *testing.T) {
+	killAtEveryRequest(t,
+		func(t *testing.T) *env {
+			e := serialEnv(t)
+			e.submit(bulky(5)...).ok()
+			return e
+		},
+		func(e *env) *call { return e.begin(append(bulky(5), configMap("new"))...) },
+		func(e *env) {
+			e.awaitApplied()
+			e.purge()
+			e.wantGone("ConfigMap/bulk-0", "ConfigMap/new")
+			e.wantNoRecord()
+		})
+}
+
+func TestAProcessDoesNotBringBackWhatAnotherHasPurged(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a"), deployment("web"))
+	e.wantNoWrites(func() { e.spawn(e.user).purge().only(2, report.Pruned) })
+	e.wantGone("ConfigMap/a", "Deployment/web")
+	e.await("the first process has forgotten the host", func() bool { return len(e.status().Sources) == 0 })
+}
+
 func TestTwoProcessesOnOneOwnerExcludeEachOther(t *testing.T) {
 	e := newEnv(t)
 	second := e.spawn(e.user)

@@ -64,6 +64,13 @@ func TestAPlanMasksSecretsAndStillShowsWhichKeysChange(t *testing.T) {
 	}
 }
 
+func TestAPlanAgreesOnAChangeThatOnlyTheTemplateShows(t *testing.T) {
+	e := newEnv(t)
+	e.installCRD("spec: {versions: [" + crdVersion("v1", stored, "") + ", " + crdVersion("v2", served, "") + "]}")
+	e.sync(widget("moved"), deployment("spelt-out"), configMap("same", "metadata: {labels: {}}"))
+	e.sync(widget("moved", "apiVersion: $NS.example/v2"), deployment("spelt-out", "spec: {revisionHistoryLimit: 10}"), configMap("same"))
+}
+
 func TestAPlanWorksWhereNothingExistsYet(t *testing.T) {
 	t.Parallel()
 	e := bareEnv(t, testcluster.Shared(t))

@@ -22,6 +22,7 @@ import (
 // busy starts a run of the host that creates the ConfigMap "slow", and that lasts until release.
 func (e *env) busy() (running *call, release func()) {
 	e.t.Helper()
+	e.status() // Once the records are known, a call joins the queue with no request to delay it.
 	held := e.hang(writeOf("slow"))
 	running = e.begin(configMap("slow"))
 	e.awaitHits(held, 1)

@@ -23,13 +23,18 @@ import (
 
 // bulky makes ConfigMaps of 100 KiB of noise each, which does not compress.
 func bulky(n int) []object {
-	noise, maps := rand.NewChaCha8([32]byte{}), configMaps("bulk", n)
-	for _, o := range maps {
-		data := make([]byte, 100<<10)
-		_, _ = noise.Read(data) // It cannot fail.
-		o.Object["binaryData"] = map[string]any{"noise": base64.StdEncoding.EncodeToString(data)}
+	maps := configMaps("bulk", n)
+	for i, o := range maps {
+		o.Object["binaryData"] = map[string]any{"noise": noise(byte(i), 100<<10)}
 	}
 	return maps
+}
+
+// noise is size random bytes, in base64.
+func noise(seed byte, size int) string {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // It cannot fail.
+	return base64.StdEncoding.EncodeToString(data)
 }
 
 // recordText is the content of the records, unpacked.
@@ -133,6 +138,36 @@ func TestAHostOfOver3MiBCompressed(t *testing.T) {
 	e.submit(templates[0]).ok().count(report.Pruned, size-1)
 	e.purge().only(1, report.Pruned)
 	e.wantNoRecord()
+}
+
+func TestOneTemplateLargerThanASecret(t *testing.T) {
+	e := newEnv(t)
+	heavy := func(name string, size int) object {
+		o := widget(name)
+		o.Object["spec"] = map[string]any{"noise": noise(0, size)}
+		return o
+	}
+	e.submit(crd(), heavy("fits", 1100<<10)).ok()
+	e.restart()
+	e.remove("Widget/fits")
+	e.awaitLive("Widget/fits")
+
+	// The server gives a 500 for what etcd cannot hold, and no retry will help.
+	e.submit(crd(), heavy("too-large", 1400<<10)).lasting().want("Widget/too-large", report.Failed, report.ReasonInvalid)
+	e.purge()
+	e.wantNoRecord()
+}
+
+func TestAnUnchangedOrderRestoresALostRecord(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a"))
+	e.deleteRecords("head")
+	e.await("the record is back", func() bool {
+		e.submit(configMap("a")).ok()
+		return len(e.records("head")) == 1
+	})
+	e.restart()
+	e.purge().only(1, report.Pruned)
 }
 
 func TestALostRecordIsMadeGoodByTheSameOrder(t *testing.T) {

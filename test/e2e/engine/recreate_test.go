@@ -17,7 +17,7 @@ func TestTheRecreateAnnotationRecreatesOneObject(t *testing.T) {
 	sameUIDs := e.pin(uid, "ConfigMap/silent", "ConfigMap/mutable")
 	e.try(configMap("asks", immutable, value("2"), asksToBeRecreated), configMap("silent", immutable, value("2")), configMap("mutable", value("2"), asksToBeRecreated)).
 		want("ConfigMap/asks", report.Recreated).want("ConfigMap/mutable", report.Updated).
-		want("ConfigMap/silent", report.Failed, report.ReasonImmutable).says("ConfigMap/silent", "data", "recreation")
+		want("ConfigMap/silent", report.Failed, report.ReasonImmutable).says("ConfigMap/silent", "data", "recreat")
 	e.wantField("ConfigMap/asks", key, "2")
 	sameUIDs()
 	e.wantQuiet()

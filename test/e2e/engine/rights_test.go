@@ -152,6 +152,20 @@ func TestRightsInOneNamespaceAreEnough(t *testing.T) {
 	e.wantNoRecord()
 }
 
+func TestWatchesAreNarrowedToWhereTheRightsAre(t *testing.T) {
+	e := userEnv(t)
+	e.create(namespace("$NS-second"))
+	user := e.cluster.ServiceAccount(t, e.ns, "local", testcluster.Everything)
+	e.cluster.Grant(t, user, e.ns+"-second", testcluster.Everything)
+	e = e.spawn(user, recordsIn(e.ns))
+	e.sync(configMap("a"))
+	e.try(configMap("a"), configMap("b", inNamespace("$NS-second")), configMap("$NS", inNamespace("default"))).count(report.Failed, 1)
+	for _, ref := range []string{"ConfigMap/a", "ConfigMap/$NS-second/b"} {
+		e.edit(ref, value("edited"))
+		e.awaitField(ref, key, "1")
+	}
+}
+
 func TestAKindThatCannotBeWatchedIsCheckedAtResync(t *testing.T) {
 	for name, verbs := range map[string][]string{
 		"no watch": {"get", "create", "patch", "delete", "list"},

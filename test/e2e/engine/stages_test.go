@@ -88,6 +88,12 @@ func TestHealthyWavesTakeOneRun(t *testing.T) {
 	e.wantSequence(writes, []string{"secrets"}, []string{"roles"}, []string{"services"}, []string{"configmaps"})
 }
 
+func TestAnEarlyWaveDoesNotWaitForItsNamespaceOrCRD(t *testing.T) {
+	e := caseEnv(t)
+	e.sync(namespace("$NS", labelled("team", "blue")), crd(), widget("early", wave("-1")), configMap("early", wave("-1"))).only(4, report.Created)
+	e.wantField(ownNamespace, label("team"), "blue")
+}
+
 func TestAFixIsNeverStuckBehindAnUnhealthyWave(t *testing.T) {
 	e := newEnv(t)
 	stuck := e.with(untilApplied).begin(deployment("web"), configMap("next", wave("1")), configMap("never", wave("1")))
