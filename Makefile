@@ -24,9 +24,10 @@ lint: ## Run golangci-lint on all code
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 	cd bench && $(GOLANGCI_LINT) run --allow-serial-runners ./...
 
-generate: bin/controller-gen ## Write the deep copies, the CRDs and the manager's role
+generate: bin/controller-gen ## Write the deep copies, the CRDs and the roles
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	bin/controller-gen rbac:roleName=tplsync-manager paths=./internal/controller/... paths=./cmd/manager/... output:rbac:dir=config/rbac
+	bin/controller-gen object crd rbac:roleName=website-operator paths=./examples/operator output:artifacts:config=examples/operator/config
 
 demo: build ## Watch an install, a change, a prune, a heal and a purge on a real control plane
 	@go run ./hack/playground demo
