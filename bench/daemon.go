@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tplsync/tplsync/internal/controlplane"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
+)
+
+// A daemon is a long-running process of ours. The proxy's requests are all its own, from its start.
+type daemon struct {
+	*controlplane.Process
+	proxy *apiproxy.Proxy
+}
+
+func (r *rig) startDaemon(program string, args ...string) (*daemon, error) {
+	r.proxy.Reset()
+	cmd := exec.Command(r.program(program), append(args, "--kubeconfig="+r.kubeconfig)...)
+	cmd.Env = r.environment()
+	process, err := r.plane.Spawn(cmd)
+	return &daemon{process, r.proxy}, err
+}
+
+// await is Process.Await with no bound but the part's, and a poll slow enough not to disturb.
+func (d *daemon) await(ctx context.Context, done func() bool) error {
+	for !done() {
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-d.Done():
+			return d.ended()
+		}
+	}
+	return nil
+}
+
+func (d *daemon) ended() error { return fmt.Errorf("the process ended:\n%s", d.LogTail()) }
+
+func (d *daemon) awaitWatch(ctx context.Context, resource string) error {
+	watch := apiproxy.Like(apiproxy.Request{Verb: "watch", Resource: resource, Open: true})
+	return d.await(ctx, func() bool { return slices.ContainsFunc(d.proxy.Requests(), watch) })
+}
+
+// settle waits until the process watches its objects and has asked nothing for
+// a few seconds. One that never falls quiet is given up on, and shows as such at rest.
+func (d *daemon) settle(ctx context.Context) error {
+	if err := d.awaitWatch(ctx, "configmaps"); err != nil {
+		return err
+	}
+	const quiet, tries = 3 * time.Second, 40
+	for range tries {
+		requests, err := d.watchFor(ctx, quiet)
+		if err != nil || len(requests.Where(foreground)) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// watchFor returns the requests that the process makes in the coming time.
+func (d *daemon) watchFor(ctx context.Context, span time.Duration) (apiproxy.Requests, error) {
+	before := len(d.proxy.Requests())
+	err := sleep(ctx, span)
+	return d.proxy.Requests()[before:], err
+}
+
+// A rest is what a process did, and held, while it had nothing to do.
+type rest struct {
+	resident memory
+	watches  int
+	requests apiproxy.Requests
+}
+
+func (d *daemon) rest(ctx context.Context, span time.Duration) (r rest, err error) {
+	if err := d.settle(ctx); err != nil {
+		return r, err
+	}
+	if r.requests, err = d.watchFor(ctx, span); err != nil {
+		return r, err
+	}
+	r.watches = len(d.proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "watch", Open: true})))
+	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.PID())).Output()
+	if err != nil {
+		return r, fmt.Errorf("reading the memory of the process with ps: %w", err)
+	}
+	kibibytes, err := strconv.Atoi(strings.TrimSpace(string(output)))
+	r.resident = memory(kibibytes) << 10
+	return r, err
+}
+
+func (d *daemon) stop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return d.Terminate(ctx)
+}

@@ -1,0 +1,99 @@
+// Package raw is the floor: one request an object, many at once, with no
+// discovery, no order, no checks and no record.
+package raw
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+)
+
+const workers = 32
+
+// A Client sends documents, in YAML or JSON, to one API server.
+type Client struct {
+	host string
+	http *http.Client
+}
+
+func New(config *rest.Config) (*Client, error) {
+	client, err := rest.HTTPClientFor(config)
+	return &Client{config.Host, client}, err
+}
+
+// Apply sends a server-side apply for each document.
+func (c *Client) Apply(ctx context.Context, documents ...[]byte) error {
+	return each(ctx, documents, func(ctx context.Context, uri string, body []byte) error {
+		return c.do(ctx, http.MethodPatch, uri+"?fieldManager=floor&force=true", body)
+	})
+}
+
+// Delete deletes the object of each document.
+func (c *Client) Delete(ctx context.Context, documents ...[]byte) error {
+	return each(ctx, documents, func(ctx context.Context, uri string, _ []byte) error {
+		return c.do(ctx, http.MethodDelete, uri, nil)
+	})
+}
+
+func each(ctx context.Context, documents [][]byte, send func(ctx context.Context, uri string, body []byte) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for _, document := range documents {
+		group.Go(func() error {
+			body, err := yaml.ToJSON(document)
+			if err != nil {
+				return err
+			}
+			var object metav1.PartialObjectMetadata
+			if err := json.Unmarshal(body, &object); err != nil {
+				return err
+			}
+			return send(ctx, uriOf(&object), body)
+		})
+	}
+	return group.Wait()
+}
+
+// uriOf guesses the plural, which saves discovery.
+func uriOf(object *metav1.PartialObjectMetadata) string {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	uri := path.Join("/apis", object.APIVersion)
+	if resource.Group == "" {
+		uri = path.Join("/api", object.APIVersion)
+	}
+	if object.Namespace != "" {
+		uri = path.Join(uri, "namespaces", object.Namespace)
+	}
+	return path.Join(uri, resource.Resource, object.Name)
+}
+
+func (c *Client) do(ctx context.Context, method, uri string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.host+uri, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/apply-patch+yaml")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		message, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return fmt.Errorf("%s %s: %s: %s", method, uri, response.Status, message)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}

@@ -1,0 +1,254 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime/pprof"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/bench/internal/objects"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+const (
+	recordsNamespace = "tplsync-system"
+	smallOrder       = 5
+)
+
+// A library is a synchronizer in this process, and the big set that it manages.
+type library struct {
+	*rig
+	sync    *synchronizer.Synchronizer
+	set     objects.Set
+	results *table
+}
+
+func measureLibrary(ctx context.Context, s *settings, results *table) error {
+	return withRig(ctx, s, func(r *rig) (err error) {
+		l := &library{rig: r, results: results}
+		if l.set, err = r.newSet(ctx, s.big); err != nil {
+			return err
+		}
+		if err := r.createNamespace(ctx, recordsNamespace); err != nil {
+			return err
+		}
+		if l.sync, err = synchronizer.New(r.proxy.Config(), synchronizer.Options{ID: "bench", Namespace: recordsNamespace}); err != nil {
+			return err
+		}
+		running, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+		stopped := make(chan error, 1)
+		go func() { stopped <- l.sync.Start(running) }()
+
+		err = l.profiled("big-order", func() error { return l.smallBesideBig(ctx) })
+		if err == nil {
+			err = l.profiled("unchanged", func() error { return l.unchanged(ctx) })
+		}
+		if err == nil {
+			err = l.profiled("drift", func() error { return l.drift(ctx) })
+		}
+		stop()
+		return errors.Join(err, <-stopped)
+	})
+}
+
+// profiled takes a CPU profile of this process, proxy included, if one was asked for.
+func (l *library) profiled(name string, work func() error) error {
+	log.Printf("library: %s", name)
+	if l.profiles == "" {
+		return work()
+	}
+	file, err := os.Create(filepath.Join(l.profiles, "library-"+name+".pprof"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return work()
+}
+
+// submit returns how long the answer took. Each set is a host of its own.
+func (l *library) submit(ctx context.Context, set objects.Set) (time.Duration, error) {
+	order := synchronizer.Order{Host: synchronizer.Host{Namespace: set[0].Namespace, Name: "set"}, Templates: set.Templates()}
+	return timed(func() error {
+		result, err := l.sync.Submit(ctx, order)
+		if err == nil && !result.Applied() {
+			err = fmt.Errorf("the order of %s was answered but not applied", order.Host)
+		}
+		return err
+	})
+}
+
+func (l *library) submitSmall(ctx context.Context, size int) (time.Duration, error) {
+	set, err := l.newSet(ctx, size)
+	if err != nil {
+		return 0, err
+	}
+	took, err := l.submit(ctx, set)
+	if err != nil {
+		return 0, err
+	}
+	return took, l.verify(ctx, set[0].Namespace, set)
+}
+
+// smallBesideBig submits a small order for a new host every second or so, from
+// the big order's first write to its answer.
+func (l *library) smallBesideBig(ctx context.Context) error {
+	if _, err := l.submitSmall(ctx, 10); err != nil { // Starts the watch of every kind.
+		return err
+	}
+	l.proxy.Reset()
+	var big time.Duration
+	running, finish := context.WithCancel(ctx)
+	answer := make(chan error, 1)
+	go func() {
+		defer finish()
+		var err error
+		big, err = l.submit(ctx, l.set)
+		answer <- err
+	}()
+	for running.Err() == nil && !slices.ContainsFunc(l.proxy.Requests(), l.writesToSet) {
+		time.Sleep(5 * time.Millisecond)
+	}
+
+	var smalls []time.Duration
+	for running.Err() == nil {
+		took, err := l.submitSmall(ctx, smallOrder)
+		if err != nil {
+			return err
+		}
+		smalls = append(smalls, took)
+		_ = sleep(running, time.Second) // The loop's condition sees the end.
+	}
+	if err := errors.Join(<-answer, l.verify(ctx, l.set[0].Namespace, l.set)); err != nil {
+		return err
+	}
+	if len(smalls) == 0 {
+		return errors.New("the big order ended before a small one could start: raise -big")
+	}
+	share, worst := 100*ratio(median(smalls), big), slices.Max(smalls)
+	l.results.row(fmt.Sprintf("A %d-object order while a %s-object order runs", smallOrder, count(l.big)),
+		fmt.Sprintf("median %s of %s: %.2f%% (worst of %d: %s, %.2f%%)",
+			duration(median(smalls)), duration(big), share, len(smalls), duration(worst), 100*ratio(worst, big)),
+		"answered within 1% of the big order's time", share <= 1)
+	return nil
+}
+
+func (l *library) writesToSet(r apiproxy.Request) bool {
+	return r.IsWrite() && r.Namespace == l.set[0].Namespace
+}
+
+func (l *library) unchanged(ctx context.Context) error {
+	l.proxy.Reset()
+	var times []time.Duration
+	for range l.reps {
+		took, err := l.submit(ctx, l.set)
+		if err != nil {
+			return err
+		}
+		times = append(times, took)
+	}
+	// Rediscovery and the renewal of watches run on timers, whatever is submitted.
+	requests := l.proxy.Reset().Where(foreground)
+	l.results.row(fmt.Sprintf("Library, warm: an unchanged order of %s objects", count(l.big)),
+		fmt.Sprintf("requests: %s; %s", summary(requests), duration(median(times))), "no request", len(requests) == 0)
+	return nil
+}
+
+func (l *library) drift(ctx context.Context) error {
+	apply, err := l.rawApply(ctx)
+	if err != nil {
+		return err
+	}
+	// No object is edited twice, which would be taken for a fight.
+	var heals []time.Duration
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(l.big)[:l.drifts] {
+		took, err := l.timeHeal(ctx, l.set[i])
+		if err != nil {
+			return err
+		}
+		heals = append(heals, took)
+	}
+	if err := l.verify(ctx, l.set[0].Namespace, l.set); err != nil {
+		return err
+	}
+	work := fmt.Sprintf("From drift to healed, %s objects managed: p99 of %d (median %s)", count(l.big), len(heals), duration(median(heals)))
+	l.results.within(work, percentile(heals, 99), 10, "one raw apply's median", apply)
+	return nil
+}
+
+// rawApply is the median time of an apply that changes an object, sent alone.
+func (l *library) rawApply(ctx context.Context) (time.Duration, error) {
+	set, err := l.newSet(ctx, l.drifts)
+	if err != nil {
+		return 0, err
+	}
+	if err := l.floor.Apply(ctx, set.Documents()...); err != nil {
+		return 0, err
+	}
+	var times []time.Duration
+	for _, o := range set.Changed(len(set)) {
+		document, err := o.Unstructured().MarshalJSON()
+		if err != nil {
+			return 0, err
+		}
+		took, err := timed(func() error { return l.floor.Apply(ctx, document) })
+		if err != nil {
+			return 0, err
+		}
+		times = append(times, took)
+	}
+	return median(times), nil
+}
+
+// timeHeal edits an object by hand. It returns the time between the edit and the
+// repair as a third party's watch sees them.
+func (r *rig) timeHeal(ctx context.Context, o objects.Object) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	client := r.metadata.Resource(objects.Resources[o.Kind()]).Namespace(o.Namespace)
+	events, err := client.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + o.Name(), ResourceVersion: "0"})
+	if err != nil {
+		return 0, err
+	}
+	defer events.Stop()
+	await := func(revision string) error {
+		for event := range events.ResultChan() {
+			if seen, ok := event.Object.(metav1.Object); ok && seen.GetAnnotations()[objects.RevisionAnnotation] == revision {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s %s never came to revision %q", o.Kind(), o.Name(), revision)
+	}
+	if err := await(strconv.Itoa(o.Rev)); err != nil {
+		return 0, err
+	}
+
+	// The edit's answer is not waited for: the clock starts at its event.
+	edited := make(chan error, 1)
+	go func() {
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"edited"}}}`, objects.RevisionAnnotation)
+		_, err := client.Patch(ctx, o.Name(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "by-hand"})
+		edited <- err
+	}()
+	if err := await("edited"); err != nil {
+		return 0, errors.Join(<-edited, err)
+	}
+	took, err := timed(func() error { return await(strconv.Itoa(o.Rev)) })
+	return took, errors.Join(err, <-edited)
+}

@@ -1,0 +1,79 @@
+// Bench measures tplsync beside its peers and beside the API server's own
+// limit, on control planes that it starts on loopback. "make bench" builds it,
+// and the programs that it runs, into one folder.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// A part measures some rows of the table. Parts share nothing.
+type part struct {
+	name string
+	// about ends with the part's duration on two cores, at the default sizes.
+	about string
+	run   func(context.Context, *settings, *table) error
+}
+
+var parts = []part{
+	{"cli", "five scenarios for each tool and delay; 16 min, of which Helm 6.5, Flux 3.5, kubectl 3.5; 12 min with -brief", measureCommandLine},
+	{"scale", "the same scenarios, tplsync alone, with -objects and with -big; 1.5 min", measureScale},
+	{"library", "small orders beside a big one, then an unchanged order and drift on its objects; 1.5 min", measureLibrary},
+	{"service", "Subscriptions made at once, then the same manager without and with unused CRDs; 3.5 min", measureService},
+	{"rest", "many hosts at rest, then a restart; 6 min", measureRest},
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	ctrllog.SetLogger(logr.Discard())
+	s, err := parseSettings(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	} else if err != nil {
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err = run(ctx, s)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, s *settings) error {
+	if s.profiles != "" {
+		if err := os.MkdirAll(s.profiles, 0o750); err != nil {
+			return err
+		}
+	}
+	results := newTable(os.Stdout)
+	defer results.finish()
+
+	var failures []error
+	for _, part := range parts {
+		if !slices.Contains(s.parts, part.name) || ctx.Err() != nil {
+			continue
+		}
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(ctx, s.timeout)
+		if err := part.run(ctx, s, results); err != nil {
+			log.Printf("part %s failed: %v", part.name, err)
+			failures = append(failures, fmt.Errorf("part %s failed", part.name))
+		}
+		cancel()
+		log.Printf("part %s took %v", part.name, time.Since(start).Round(time.Second))
+	}
+	return errors.Join(append(failures, ctx.Err())...)
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+type settings struct {
+	parts, tools []string
+	delays       []time.Duration
+	brief        bool
+
+	reps, peerReps, longReps int
+
+	objects, big, drifts int
+	subscriptions, crds  int
+	hosts, perHost       int
+	rest                 time.Duration
+	restManager          bool
+
+	timeout  time.Duration
+	profiles string
+	// bin is the folder of this program and of those that it runs.
+	bin string
+}
+
+// smoke is the sizes at which a run only shows that the benchmarks work.
+var smoke = strings.Fields("-objects=20 -big=100 -drifts=10 -subscriptions=5 -crds=3 -hosts=4 -per-host=10 -rest=1s -reps=1 -delays=1ms")
+
+// parseSettings reports what is wrong with args to output.
+func parseSettings(args []string, output io.Writer) (*settings, error) {
+	s := &settings{delays: []time.Duration{0, 20 * time.Millisecond}}
+	for _, part := range parts {
+		s.parts = append(s.parts, part.name)
+	}
+	s.tools = slices.Sorted(maps.Keys(tools))
+
+	flags := s.flags()
+	flags.SetOutput(output)
+	if i := slices.Index(args, "-smoke"); i >= 0 {
+		args = slices.Concat(smoke, args[:i], args[i+1:])
+	}
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err = errors.Join(err, s.validate(flags.Args())); err != nil {
+		fmt.Fprintln(output, err)
+		return nil, err
+	}
+	s.bin = filepath.Dir(self)
+	return s, nil
+}
+
+func (s *settings) flags() *flag.FlagSet {
+	f := flag.NewFlagSet("bench", flag.ContinueOnError)
+	choice(f, "parts", &s.parts)
+	choice(f, "tools", &s.tools)
+	f.Func("delays", "a `list` of round trips for the part cli (default 0s,20ms)", s.setDelays)
+	f.BoolVar(&s.brief, "brief", false, "time only what a target compares: not the peers' create and purge, nor the floor's other three")
+	f.IntVar(&s.reps, "reps", 3, "repetitions for tplsync and the floor in the part cli")
+	f.IntVar(&s.peerReps, "peer-reps", 1, "repetitions for the peers")
+	f.IntVar(&s.longReps, "long-reps", 1, "repetitions of the big set in the part scale, and of the measurements in the part service")
+	f.IntVar(&s.objects, "objects", 1000, "the size of a set on the command line")
+	f.IntVar(&s.big, "big", 10000, "the size of the big set, in the parts scale and library")
+	f.IntVar(&s.drifts, "drifts", 300, "the number of objects to edit by hand")
+	f.IntVar(&s.subscriptions, "subscriptions", 1000, "the number of Subscriptions, of 4 objects each")
+	f.IntVar(&s.crds, "crds", 500, "the number of unused CRDs; 0 leaves that row out")
+	f.IntVar(&s.hosts, "hosts", 1000, "the number of hosts at rest")
+	f.IntVar(&s.perHost, "per-host", 50, "the number of objects of each host at rest")
+	f.DurationVar(&s.rest, "rest", 35*time.Second, "how long a process rests before its memory is read")
+	f.BoolVar(&s.restManager, "rest-manager", false, "hosts at rest are inline Subscriptions of the manager, not orders of an embedding program")
+	f.DurationVar(&s.timeout, "timeout", time.Hour, "the longest that one part may take")
+	f.StringVar(&s.profiles, "profiles", "", "a `folder` for profiles of every part but service; they slow what is measured")
+	f.Usage = func() {
+		fmt.Fprint(f.Output(), "Prints Markdown tables to stdout, row by row, and progress to stderr.\n"+
+			"No part runs kube-controller-manager. The parts, with their durations on two cores:\n\n")
+		for _, part := range parts {
+			fmt.Fprintf(f.Output(), "  %-8s %s\n", part.name, part.about)
+		}
+		fmt.Fprint(f.Output(), "\nFlags:\n  -smoke\n    \tuse tiny sizes, only to show that everything works\n")
+		f.PrintDefaults()
+	}
+	return f
+}
+
+// choice adds a flag that narrows *chosen to some of its values.
+func choice(f *flag.FlagSet, name string, chosen *[]string) {
+	all := *chosen
+	f.Func(name, "a `list` out of "+strings.Join(all, ",")+" (default all)", func(list string) error {
+		*chosen = strings.Split(list, ",")
+		for _, value := range *chosen {
+			if !slices.Contains(all, value) {
+				return fmt.Errorf("%q is not one of %s", value, strings.Join(all, ", "))
+			}
+		}
+		return nil
+	})
+}
+
+func (s *settings) setDelays(list string) error {
+	s.delays = nil
+	for text := range strings.SplitSeq(list, ",") {
+		delay, err := time.ParseDuration(text)
+		if err != nil {
+			return err
+		}
+		s.delays = append(s.delays, delay)
+	}
+	return nil
+}
+
+func (s *settings) validate(extra []string) error {
+	switch {
+	case len(extra) > 0:
+		return fmt.Errorf("unexpected argument %q", extra[0])
+	case min(s.reps, s.peerReps, s.longReps, s.drifts, s.subscriptions, s.hosts, s.perHost) < 1 || s.crds < 0:
+		return errors.New("repetitions and sizes must be positive")
+	case min(s.objects, s.big) < 10:
+		return errors.New("-objects and -big must be at least 10")
+	case s.drifts > s.big/2:
+		return errors.New("-drifts must be at most half of -big")
+	}
+	return nil
+}
+
+func (s *settings) program(name string) string { return filepath.Join(s.bin, name) }
