@@ -6,7 +6,7 @@ TEST_JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
 TESTFLAGS ?=
 BENCHFLAGS ?=
 
-.PHONY: help build test lint generate demo sandbox sandbox-down bench control-plane
+.PHONY: help build test lint generate demo demo-fleet soak sandbox sandbox-down bench control-plane
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,6 +20,9 @@ test: control-plane ## Run every test, under the race detector
 	go test -race -p $(TEST_JOBS) -timeout 40m $(TESTFLAGS) ./...
 	go test -C bench -race $(TESTFLAGS) ./...
 
+soak: ## Inject faults for long, with kills of the real programs
+	go test -tags soak -timeout 2h -run TestSoak -v ./test/faults
+
 lint: ## Run golangci-lint on all code
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 	cd bench && $(GOLANGCI_LINT) run --allow-serial-runners ./...
@@ -31,6 +34,9 @@ generate: bin/controller-gen ## Write the deep copies, the CRDs and the roles
 
 demo: build ## Watch an install, a change, a prune, a heal and a purge on a real control plane
 	@go run ./hack/playground demo
+
+demo-fleet: build ## Watch a Subscription reach a fleet of real control planes
+	@go run ./hack/playground demo-fleet
 
 sandbox: build ## Leave a cluster and the manager running, to play with
 	@go build -o bin/ ./hack/playground
