@@ -84,6 +84,9 @@ func addEntry(files *tree, header *tar.Header, content io.Reader, isChart bool) 
 
 // entryName returns an entry's path in the tree, or "" for the root.
 func entryName(raw string, isChart bool) (string, error) {
+	if isChart { // Helm reads the charts that its old versions packaged on Windows.
+		raw = strings.ReplaceAll(raw, `\`, "/")
+	}
 	name := path.Clean(raw)
 	if !fs.ValidPath(name) {
 		return "", errorf(Corrupt, "the path %.200q leads outside the source, or is not valid", raw)

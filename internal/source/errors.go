@@ -54,6 +54,9 @@ func classify(err error) *Error {
 		return errorf(Unreachable, "the server's certificate is not trusted (a private CA goes in the Secret's ca.crt): %v", untrusted.Err)
 	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		if failed.Op == "proxyconnect" {
+			return errorf(Unreachable, "cannot reach the proxy: %v", rootCause(failed))
+		}
 		// The local port would make each failure a new message.
 		return errorf(Unreachable, "cannot reach the server: %v", &net.OpError{Op: failed.Op, Addr: failed.Addr, Err: rootCause(failed)})
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -95,7 +96,7 @@ func (r *gitRemote) resolve(ctx context.Context) (Revision, error) {
 				tags = append(tags, tag)
 			}
 		}
-		tag, err := highest(tags, r.SemVer)
+		tag, err := highestTag(tags, r.SemVer)
 		if err != nil {
 			return Revision{}, err
 		}
@@ -140,6 +141,9 @@ func (r *gitRemote) list(ctx context.Context) (*packp.AdvRefs, error) {
 	}
 	if errors.Is(err, packp.ErrEmptyAdvRefs) || err == nil && len(refs.References) == 0 && refs.Head == nil {
 		return nil, errorf(NoSuchRef, "the repository is empty")
+	}
+	if odd, ok := errors.AsType[*packp.ErrUnexpectedData](err); ok && bytes.Contains(odd.Data, []byte("object-format=sha256")) {
+		return nil, errorf(Invalid, "the repository names its objects by SHA-256, and only SHA-1 is supported")
 	}
 	if err != nil {
 		return nil, stream.explain(errorf(NotFound, "the server's answer is not a Git repository's"))

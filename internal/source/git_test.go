@@ -206,3 +206,11 @@ func TestSSHAddresses(t *testing.T) {
 		}
 	}
 }
+
+func TestASHA256RepositoryIsNamedAsSuch(t *testing.T) {
+	address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		first := strings.Repeat("a", 64) + " HEAD\x00shallow object-format=sha256\n"
+		fmt.Fprintf(w, "001e# service=git-upload-pack\n0000%04x%s0000", len(first)+4, first)
+	})
+	wantFailure(t, New(Limits{}), Spec{Git: &Git{URL: address}}, Invalid, "SHA-256")
+}

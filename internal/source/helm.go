@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -99,7 +100,7 @@ func (r *helmRemote) fetch(ctx context.Context, revision Revision) (*tree, error
 	if !found {
 		return nil, missing
 	}
-	address, err := r.site.base.JoinPath("/").Parse(version.URLs[0])
+	address, err := r.locate(version.URLs[0])
 	if err != nil || !slices.Contains([]string{"oci", "https", r.site.base.Scheme}, address.Scheme) || address.User != nil {
 		return nil, errorf(Refused, "the index gives the chart an address that is not https, or that holds credentials")
 	}
@@ -119,6 +120,20 @@ func (r *helmRemote) fetch(ctx context.Context, revision Revision) (*tree, error
 		return nil, err
 	}
 	return unpack(archive, true, r.client.limits)
+}
+
+// locate resolves an address in the index. As in Helm, a relative one gets the
+// repository's query, where object stores take their signatures.
+func (r *helmRemote) locate(reference string) (*url.URL, error) {
+	relative, err := url.Parse(reference)
+	if err != nil {
+		return nil, err
+	}
+	address := r.site.base.JoinPath("/").ResolveReference(relative)
+	if relative.Host == "" {
+		address.RawQuery = cmp.Or(r.site.base.RawQuery, address.RawQuery)
+	}
+	return address, nil
 }
 
 // fetchFromRegistry follows an index that keeps its charts in a registry. Such

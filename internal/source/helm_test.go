@@ -117,3 +117,19 @@ func TestIndexLayouts(t *testing.T) {
 	_, err := parseIndex([]byte("<html>rejected</html>"), "app")
 	wantReason(t, err, Corrupt, "not a Helm repository's index")
 }
+
+func TestWhatHelmAcceptsOfARepository(t *testing.T) {
+	chart := testsource.Chart("app", "7", files{"a.yaml": "a"})
+	fromWindows := testsource.Archive(t, `app\`, files{"Chart.yaml": chart["Chart.yaml"], `templates\a.yaml`: "a"})
+	repository := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.RequestURI() {
+		case "/charts/index.yaml?signature=s":
+			_, _ = io.WriteString(w, strings.Replace(indexOf("app.tgz", ""), "1.0.0", "7", 1))
+		case "/charts/app.tgz?signature=s":
+			_, _ = w.Write(fromWindows)
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	wantFiles(t, New(Limits{}), Spec{Helm: &Helm{Repository: repository + "/charts?signature=s", Chart: "app"}}, chart)
+}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 const (
@@ -45,6 +47,13 @@ func checkAddress(address netip.Addr) error {
 // network makes every connection of this package, so that none escapes the check.
 type network struct {
 	check func(netip.Addr) error
+	// proxyFor returns nil for an address that is reached directly.
+	proxyFor func(*url.URL) (*url.URL, error)
+	lookup   func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+func newNetwork() network {
+	return network{check: checkAddress, proxyFor: httpproxy.FromEnvironment().ProxyFunc(), lookup: net.DefaultResolver.LookupNetIP}
 }
 
 // control runs after name resolution and before each attempt to connect, so a
@@ -68,22 +77,6 @@ func (n network) dial(ctx context.Context, address string) (net.Conn, error) {
 	return conn, nil
 }
 
-// proxy honours HTTPS_PROXY and its kin. The dialer then sees only the proxy's
-// address, so the target's is checked here, as far as it resolves from here.
-func (n network) proxy(request *http.Request) (*url.URL, error) {
-	proxy, err := http.ProxyFromEnvironment(request)
-	if proxy == nil || err != nil {
-		return nil, err
-	}
-	addresses, _ := net.DefaultResolver.LookupNetIP(request.Context(), "ip", request.URL.Hostname())
-	for _, address := range addresses {
-		if err := n.check(address); err != nil {
-			return nil, err
-		}
-	}
-	return proxy, nil
-}
-
 // httpClient returns a client whose connections last no longer than ctx.
 func (n network) httpClient(ctx context.Context, secret credentials) (*http.Client, error) {
 	config, err := secret.tlsConfig()
@@ -94,6 +87,7 @@ func (n network) httpClient(ctx context.Context, secret credentials) (*http.Clie
 		CheckRedirect: checkRedirect,
 		Transport: &http.Transport{
 			Proxy:                  n.proxy,
+			OnProxyConnectResponse: checkTunnel,
 			DialContext:            func(_ context.Context, _, address string) (net.Conn, error) { return n.dial(ctx, address) },
 			TLSClientConfig:        config,
 			TLSHandshakeTimeout:    connectTimeout,

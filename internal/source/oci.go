@@ -36,6 +36,8 @@ const (
 	fluxLayer       = "application/vnd.cncf.flux.content.v1.tar+gzip"
 	maxManifestSize = 4 << 20
 	maxTags         = 100_000
+	// maxTagPages allows for the 50 tags a page of the most sparing registries.
+	maxTagPages = maxTags / 50
 )
 
 type ociRemote struct {
@@ -65,6 +67,8 @@ func (c *Client) openOCI(ctx context.Context, spec OCI, secret credentials) (rem
 		return nil, err
 	}
 	repository.PlainHTTP = spec.PlainHTTP
+	// By default, pages may go on for ever, and a long one is cut off as if the server had failed.
+	repository.TagListMaxPages, repository.MaxMetadataBytes = maxTagPages, c.limits.Download
 	// The default client and its cache of tokens are shared by the whole process.
 	repository.Client = &auth.Client{
 		Client:     client,
@@ -87,15 +91,29 @@ func (r *ociRemote) resolve(ctx context.Context) (Revision, error) {
 		if err != nil {
 			return Revision{}, err
 		}
-		if tag, err = highest(tags, r.SemVer); err != nil {
+		if tag, err = highestTag(tags, r.SemVer); err != nil {
 			return Revision{}, err
 		}
 	}
-	manifest, err := r.repository.Resolve(ctx, tag)
+	found, err := r.digestOf(ctx, tag)
 	if err != nil {
 		return Revision{}, registryError(err, errorf(NoSuchRef, "the registry has no tag %q in %s", tag, r.repository.Reference.Repository))
 	}
-	return Revision{Name: tag, Digest: manifest.Digest.String()}, nil
+	return Revision{Name: tag, Digest: found.String()}, nil
+}
+
+// digestOf asks with HEAD, which registries do not count as a pull. Older ones
+// give no digest that way, and oras has no type for that failure.
+func (r *ociRemote) digestOf(ctx context.Context, tag string) (digest.Digest, error) {
+	manifest, err := r.repository.Resolve(ctx, tag)
+	if err == nil || !strings.Contains(err.Error(), "missing required header") {
+		return manifest.Digest, err
+	}
+	manifest, body, err := r.repository.FetchReference(ctx, tag)
+	if err != nil {
+		return "", err
+	}
+	return manifest.Digest, body.Close()
 }
 
 func (r *ociRemote) tags(ctx context.Context) ([]string, error) {
@@ -187,7 +205,11 @@ func registryError(err error, missing *Error) error {
 	case errors.Is(err, errdef.ErrInvalidReference):
 		return errorf(Invalid, "the tag or digest is not valid")
 	case errors.Is(err, errdef.ErrSizeExceedsLimit):
-		return tooLarge("the manifest", maxManifestSize)
+		return errorf(TooLarge, "the manifest is too large")
+	case errors.Is(err, errdef.ErrTooManyPages):
+		return errorf(TooLarge, "the repository has more than %d pages of tags", maxTagPages)
+	case strings.Contains(err.Error(), "bearer realm"): // oras has no type for this either
+		return errorf(Refused, "the registry names a token service that is not https, or is at a loopback or link-local address")
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return errorf(Unauthorized, "the registry asks for a username and a password")
 	}

@@ -95,6 +95,52 @@ func TestOCIDigestsAreVerified(t *testing.T) {
 	}
 }
 
+func TestRegistriesDiffer(t *testing.T) {
+	registry := testsource.NewRegistry(t, testsource.Options{})
+	registry.Push("app", "1.1.0", files{"v": "1"})
+	front := func(path string, answer http.HandlerFunc) Spec {
+		spec := frontOf(t, registry, func(w http.ResponseWriter, r *http.Request) bool {
+			matches := strings.HasPrefix(r.Method+" "+r.URL.Path, path)
+			if matches {
+				answer(w, r)
+			}
+			return matches
+		}, func(string, []byte) {})
+		spec.OCI.SemVer = "1.x"
+		return spec
+	}
+	const tagList = "GET /v2/app/tags/list"
+
+	t.Run("tags come in pages, some empty and some long", func(t *testing.T) {
+		pages := []string{`["1.0.0"]`, `null`, `["` + strings.Repeat("x", 5<<20) + `"]`, `["1.1.0"]`}
+		wantFiles(t, New(Limits{}), front(tagList, func(w http.ResponseWriter, r *http.Request) {
+			page := len(r.URL.RawQuery)
+			if page+1 < len(pages) {
+				w.Header().Set("Link", "<?"+r.URL.RawQuery+`x>; rel="next"`)
+			}
+			fmt.Fprintf(w, `{"tags": %s}`, pages[page])
+		}), files{"v": "1"})
+	})
+	t.Run("pages never end", func(t *testing.T) {
+		wantFailure(t, New(Limits{}), front(tagList, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Link", `<?again>; rel="next"`)
+			_, _ = io.WriteString(w, `{"tags": []}`)
+		}), TooLarge, "pages of tags")
+	})
+	t.Run("HEAD gives no digest", func(t *testing.T) {
+		wantFiles(t, New(Limits{}), front("HEAD ", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+			w.Header().Set("Content-Length", "100")
+		}), files{"v": "1"})
+	})
+	t.Run("the token service is a file", func(t *testing.T) {
+		wantFailure(t, New(Limits{}), front(tagList, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="file:///rejected"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}), Refused, "token service")
+	})
+}
+
 func TestADockerConfigurationGetsAToken(t *testing.T) {
 	registry := testsource.NewRegistry(t, testsource.Options{})
 	registry.Push("app", "latest", files{"v": "1"})

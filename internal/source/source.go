@@ -71,7 +71,7 @@ func New(limits Limits) *Client {
 		Cache:    cmp.Or(limits.Cache, 256<<20),
 		Timeout:  cmp.Or(limits.Timeout, 2*time.Minute),
 	}
-	return &Client{limits: limits, network: network{check: checkAddress}, cache: newCache(limits.Cache)}
+	return &Client{limits: limits, network: newNetwork(), cache: newCache(limits.Cache)}
 }
 
 // remote is one source, for the length of one call.
