@@ -6,8 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,41 +18,28 @@ type Input struct {
 	Paths []string
 	// Recursive descends into subdirectories, but not through links.
 	Recursive bool
-	// AllowEmpty accepts a directory with no manifest in it.
+	// AllowEmpty accepts a directory with no manifest in it, and among several
+	// paths one that has no bytes.
 	AllowEmpty bool
 	Stdin      io.Reader
 }
 
 // Read is ParseFiles for the files that input names.
 func Read(input Input) ([]Document, error) {
-	l := loader{recursive: input.Recursive}
+	l := loader{recursive: input.Recursive, stdin: input.Stdin}
 	for _, name := range input.Paths {
 		before := len(l.files)
-		if err := l.addPath(name, input.Stdin); err != nil {
+		if err := l.addPath(name); err != nil {
 			return nil, err
 		}
-		if len(l.files) == before && !input.AllowEmpty {
+		switch added := l.files[before:]; {
+		case input.AllowEmpty:
+		case len(added) == 0:
 			return nil, &Error{File: name, Cause: "the directory has no .yaml, .yml or .json file (-R looks in subdirectories)"}
+		// A failed render leaves this, and the other paths would hide it.
+		case len(input.Paths) > 1 && !slices.ContainsFunc(added, func(f File) bool { return len(f.Data) > 0 }):
+			return nil, &Error{File: added[0].Name, Cause: "it is empty: to prune its objects, leave it out or put a comment in it"}
 		}
-	}
-	return ParseFiles(l.files)
-}
-
-// ReadFS is ParseFiles for a file or directory of fsys. Links to files are
-// followed, so it is for fsys to confine them, as that of an os.Root does.
-func ReadFS(fsys fs.FS, name string, recursive bool) ([]Document, error) {
-	info, err := fs.Stat(fsys, name)
-	if err != nil {
-		return nil, unreadable(name, err)
-	}
-	l := loader{recursive: recursive}
-	if info.IsDir() {
-		err = l.addDirectory(fsys, name, name)
-	} else {
-		err = l.addEntry(fsys, name, name)
-	}
-	if err != nil {
-		return nil, err
 	}
 	return ParseFiles(l.files)
 }
@@ -73,13 +60,14 @@ func IsManifest(name string) bool {
 // loader reads files into memory, up to the size of an order.
 type loader struct {
 	recursive bool
+	stdin     io.Reader
 	files     []File
 	size      int64
 }
 
-func (l *loader) addPath(name string, stdin io.Reader) error {
+func (l *loader) addPath(name string) error {
 	if name == "-" {
-		return l.add("stdin", stdin, 0)
+		return l.add("stdin", l.stdin, 0)
 	}
 	if strings.Contains(name, "://") {
 		return &Error{File: name, Cause: "a URL is not read: download it, or pipe it to -f -"}
@@ -94,24 +82,24 @@ func (l *loader) addPath(name string, stdin io.Reader) error {
 		return unreadable(name, err)
 	}
 	if info.IsDir() {
-		return l.addDirectory(os.DirFS(name), ".", name)
+		return l.addDirectory(name)
 	}
 	return l.add(name, file, info.Size())
 }
 
-// addDirectory reads dir, which messages call shown.
-func (l *loader) addDirectory(fsys fs.FS, dir, shown string) error {
-	entries, err := fs.ReadDir(fsys, dir)
+func (l *loader) addDirectory(dir string) error {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return unreadable(shown, err)
+		return unreadable(dir, err)
 	}
 	for _, entry := range entries {
-		name, shown := path.Join(dir, entry.Name()), filepath.Join(shown, entry.Name())
+		// Join would resolve a ".." in dir by its text, past any link.
+		name := strings.TrimRight(dir, "/"+string(filepath.Separator)) + string(filepath.Separator) + entry.Name()
 		switch {
 		case entry.IsDir() && l.recursive && entry.Name() != ".git":
-			err = l.addDirectory(fsys, name, shown)
+			err = l.addDirectory(name)
 		case !entry.IsDir() && IsManifest(name):
-			err = l.addEntry(fsys, name, shown)
+			err = l.addEntry(name)
 		}
 		if err != nil {
 			return err
@@ -120,21 +108,16 @@ func (l *loader) addDirectory(fsys fs.FS, dir, shown string) error {
 	return nil
 }
 
-func (l *loader) addEntry(fsys fs.FS, name, shown string) error {
-	info, err := fs.Stat(fsys, name)
+func (l *loader) addEntry(name string) error {
+	info, err := os.Stat(name)
 	if err != nil {
-		return unreadable(shown, err)
+		return unreadable(name, err)
 	}
 	// Opening a pipe would block.
 	if !info.Mode().IsRegular() {
-		return &Error{File: shown, Cause: "not a regular file"}
+		return &Error{File: name, Cause: "not a regular file"}
 	}
-	file, err := fsys.Open(name)
-	if err != nil {
-		return unreadable(shown, err)
-	}
-	defer file.Close()
-	return l.add(shown, file, info.Size())
+	return l.addPath(name)
 }
 
 // add reads a file of about the given size, which is zero if unknown.

@@ -24,6 +24,8 @@ func tree() fstest.MapFS {
 		"chart/values.yaml":       "replicas: 1\n",
 		"base/kustomization.yaml": "resources: []\n",
 		"clash/a.yaml":            configMap("a") + "data: {}\n",
+		"failed.yaml":             "",
+		"app/empty.yaml":          "",
 		"cut/a.json":              "{\n\"kind\": \"A\",\n",
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
@@ -64,7 +66,7 @@ func TestRead(t *testing.T) {
 		{"links in a directory", Input{Paths: []string{"links"}, Recursive: true}, "a@1"},
 		{"file of any name, and stdin", Input{Paths: []string{"bare/notes.txt", "-"}, Stdin: strings.NewReader(configMap("g"))}, "f@1 g@1"},
 		{"file named twice", Input{Paths: []string{"app/b.yml", "app"}}, "b@1 a@1 c@1 d@1"},
-		{"empty directory, allowed", Input{Paths: []string{"bare"}, AllowEmpty: true}, ""},
+		{"empty directory and file, allowed", Input{Paths: []string{"bare", "failed.yaml"}, AllowEmpty: true}, ""},
 	} {
 		documents, err := Read(tc.input)
 		if got := places(documents); err != nil || got != tc.want {
@@ -84,6 +86,7 @@ func TestReadRefuses(t *testing.T) {
 		"bare":           "bare: the directory has no .yaml, .yml or .json file",
 		"bare/notes.txt": orderTooLarge,
 		"chart":          "values.yaml:1: this is not a Kubernetes object: it has no apiVersion and no kind (a chart",
+		"failed.yaml":    "failed.yaml: it is empty",
 		"base":           "use -k",
 		"clash":          "ConfigMap a is also at " + filepath.Join("app", "a.yaml") + ":1",
 		"cut":            "a.json:2: invalid JSON: the text ends too early",
@@ -92,20 +95,4 @@ func TestReadRefuses(t *testing.T) {
 		_, err := Read(Input{Paths: []string{"app", path}})
 		wantError(t, err, want)
 	}
-}
-
-func TestReadFS(t *testing.T) {
-	documents, err := ReadFS(tree(), "app", true)
-	if got := places(documents); err != nil || got != "a@1 b@1 c@1 d@1 e@1" {
-		t.Fatalf("got %q, %v", got, err)
-	}
-	if got, want := documents[4].Place(), filepath.FromSlash("app/deep/e.yaml:1"); got != want {
-		t.Errorf("the last object is at %s, want %s", got, want)
-	}
-	documents, err = ReadFS(tree(), "bare/notes.txt", false)
-	if got := places(documents); err != nil || got != "f@1" {
-		t.Errorf("got %q, %v", got, err)
-	}
-	_, err = ReadFS(tree(), "gone", false)
-	wantError(t, err, "gone: file does not exist")
 }

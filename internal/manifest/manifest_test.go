@@ -80,6 +80,8 @@ var refused = []struct{ name, text, want string }{
 	{"no-break space", strings.Replace(configMap("a"), " ", "\u00A0", 1), "(line 1 has a no-break space"},
 	{"comment before JSON", "// saved by hand\n{\n\"kind\": \"A\"}", `(line 1: "//" begins a comment in neither`},
 	{"misspelt List", "apiVersion: v1\nkind: list\nitems: []\n", `a list only if its kind ends in "List"`},
+	{"one page of a list", "kind: ConfigMapList\nmetadata: {continue: CANARY}\nitems: []\n", "in.yaml:1: this ConfigMapList is one page"},
+	{"Helm's chatter", "Pulled: CANARY\nDigest: CANARY\n---\n" + configMap("a"), "(Helm printed this before the manifests"},
 	{"control character", secret + "  a: CANARY\x1b\n  b: c\n", "in.yaml:5: invalid YAML: control characters"},
 	{"unknown alias", secret + "  a: b\n  password: *CANARY\n  c: d\n", "in.yaml:6: invalid YAML: an alias has no anchor"},
 	{"text after the separator", configMap("a") + "--- CANARY\n", `in.yaml:5: only a comment may follow "---"`},

@@ -41,6 +41,9 @@ func (c *collector) add(value any, node *yaml.Node) error {
 		if !ok && items != nil {
 			return c.fault(node.Line, "the items of this %s are not a list", kind)
 		}
+		if token, _, _ := unstructured.NestedString(object, "metadata", "continue"); token != "" {
+			return c.fault(node.Line, "this %s is one page of a longer list", kind)
+		}
 		return c.addItems(list, fieldNode(node, "items"), object)
 	}
 	return c.addObject(object, node.Line)
@@ -137,6 +140,8 @@ func (c *collector) hint(object map[string]any) string {
 	switch name := strings.ToLower(filepath.Base(c.file)); {
 	case object["items"] != nil:
 		return ` (it has items, but is a list only if its kind ends in "List")`
+	case object["Pulled"] != nil, object["LAST DEPLOYED"] != nil:
+		return ` (Helm printed this before the manifests: use "helm template", on a chart that you have pulled)`
 	case strings.HasPrefix(name, "kustomization"):
 		return " (a Kustomization has to be built: use -k)"
 	case name == "chart.yaml", strings.HasPrefix(name, "values"):

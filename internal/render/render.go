@@ -91,7 +91,7 @@ func render(ctx context.Context, input Input) (Result, error) {
 	case info.IsDir():
 		documents, err = readManifests(input.Files, dir)
 	default:
-		documents, err = manifest.ReadFS(input.Files, dir, false)
+		documents, err = readManifest(input.Files, dir)
 	}
 	if err != nil {
 		return Result{}, err
@@ -125,6 +125,14 @@ func renderKustomization(ctx context.Context, files fs.FS, dir string) ([]manife
 		return nil, err
 	}
 	return manifest.Parse("the Kustomization's output", stream)
+}
+
+func readManifest(files fs.FS, name string) ([]manifest.Document, error) {
+	data, err := fs.ReadFile(files, name)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Parse(name, data)
 }
 
 // readManifests skips hidden files and directories, where repositories keep the

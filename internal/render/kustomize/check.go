@@ -101,6 +101,9 @@ func (f *fence) checkKustomization(dir string, data []byte) error {
 	loads.addPatches(slices.Concat(k.Patches, k.PatchesJson6902)) //nolint:staticcheck // Deprecated fields are still loaded.
 	loads.addMergePatches(k.PatchesStrategicMerge)                //nolint:staticcheck // As above.
 	loads.addReplacements(k.Replacements)
+	for _, file := range f.filesAmong(dir, loads.paths) {
+		f.yamlFiles[file] = true
+	}
 	for _, generator := range k.ConfigMapGenerator {
 		loads.paths = append(loads.paths, generatorFiles(generator.KvPairSources)...)
 	}

@@ -36,6 +36,8 @@ type fence struct {
 	// kustomizations maps the file that a Kustomization's name leads to, through
 	// any symlink, to the directories whose Kustomization it is.
 	kustomizations map[string][]string
+	// yamlFiles are those that Kustomize will parse, unlike a generator's inputs.
+	yamlFiles map[string]bool
 	// secretFiles are the inputs of Secret generators, and literals their values.
 	secretFiles, literals []string
 	refusal               error
@@ -48,6 +50,7 @@ func newFence(ctx context.Context, storage storage) *fence {
 		storage:        storage,
 		read:           map[string][]byte{},
 		kustomizations: map[string][]string{},
+		yamlFiles:      map[string]bool{},
 	}
 }
 
@@ -73,12 +76,31 @@ func (f *fence) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.yamlFiles[path] || len(f.kustomizations[path]) > 0 {
+		if err := checkWhole(data); err != nil {
+			return nil, f.refuse(path, err)
+		}
+	}
 	for _, dir := range f.kustomizations[path] {
 		if err := f.checkKustomization(dir, data); err != nil {
 			return nil, f.refuse(path, err)
 		}
 	}
 	return data, nil
+}
+
+// filesAmong resolves those of a Kustomization's references that name files.
+func (f *fence) filesAmong(dir string, references []string) []string {
+	var files []string
+	for _, path := range references {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if parent, name, err := f.storage.CleanedAbs(path); err == nil && name != "" {
+			files = append(files, parent.Join(name))
+		}
+	}
+	return files
 }
 
 // load reads a file within the build's bounds.

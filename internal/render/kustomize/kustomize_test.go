@@ -272,3 +272,33 @@ func TestOneBuildsSchemaIsNotTheNexts(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatKustomizeWouldDropIsRefused(t *testing.T) {
+	second := strings.Replace(configMap, "name: a", "name: b", 1)
+	both := configMap + "---\n" + second
+	const dropped, asJSON = "Kustomize would ignore what follows", `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`
+	for name, tc := range map[string]struct{ text, want string }{
+		"UTF-16":         {"\xff\xfe" + strings.Join(strings.Split(both, ""), "\x00") + "\x00", "a.yaml: line 1: " + dropped},
+		"CR":             {strings.ReplaceAll(both, "\n", "\r"), "a.yaml: line 1: " + dropped},
+		"end marker":     {both + "...\n" + configMap, "a.yaml: line 6: " + dropped},
+		"indented first": {" " + strings.ReplaceAll(configMap, "\n", "\n ") + "\n" + second, dropped},
+		"JSON stream":    {asJSON + "\n" + asJSON, dropped},
+		"no separator":   {both + configMap, "a.yaml: line 10: a key is repeated"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantError(t, files{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": tc.text}, tc.want)
+			wantError(t, files{"kustomization.yaml": "patches: [{path: a.yaml}]", "a.yaml": tc.text}, tc.want)
+		})
+	}
+	wantError(t, files{"kustomization.yaml": "resources: [a.yaml]\nresources: [b.yaml]", "a.yaml": configMap, "b.yaml": second},
+		"kustomization.yaml: line 2: a key is repeated")
+
+	stream, err := Build(t.Context(), files{
+		"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: c, files: [log.json]}]",
+		"a.yaml":             "\uFEFF---\r\n" + strings.ReplaceAll(both, "\n", "\r\n") + "...\r\n---\r\n# end\r\n---",
+		"log.json":           "{}\n{}\n",
+	}.fs(), ".")
+	if err != nil || strings.Count(string(stream), "kind: ConfigMap") != 3 {
+		t.Errorf("got %v:\n%s", err, stream)
+	}
+}

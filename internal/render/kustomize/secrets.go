@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,11 +10,7 @@ import (
 // noteSecrets remembers the inputs of a Secret generator.
 func (f *fence) noteSecrets(dir string, sources types.KvPairSources) {
 	f.literals = append(f.literals, sources.LiteralSources...)
-	for _, file := range generatorFiles(sources) {
-		if parent, name, err := f.storage.CleanedAbs(filepath.Join(dir, file)); err == nil {
-			f.secretFiles = append(f.secretFiles, parent.Join(name))
-		}
-	}
+	f.secretFiles = append(f.secretFiles, f.filesAmong(dir, generatorFiles(sources))...)
 }
 
 // secrets returns the values that a failed build must not show.
