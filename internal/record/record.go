@@ -153,6 +153,13 @@ func (r *Record) Entries() map[mark.Key]*Entry {
 	return maps.Clone(r.entries)
 }
 
+// Entry returns one entry, which must not be changed, or nil.
+func (r *Record) Entry(key mark.Key) *Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.entries[key]
+}
+
 // Len returns the number of entries.
 func (r *Record) Len() int {
 	r.mu.Lock()

@@ -3,15 +3,11 @@ package record
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,7 +16,6 @@ import (
 
 	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/mark"
-	"github.com/tplsync/tplsync/internal/template"
 )
 
 // shardsAtOnce bounds the reads and writes of one record's shards.
@@ -41,21 +36,6 @@ type Store struct {
 // NewStore makes no request.
 func NewStore(client kube.Client, id, namespace string, omitTemplates bool) *Store {
 	return &Store{client: client, ID: id, Namespace: namespace, OmitTemplates: omitTemplates, process: rand.Text()[:12] + "/"}
-}
-
-// UnreadableError is a record that is damaged or of a newer format. Nothing is
-// done for its owner, because what the owner has is not known.
-type UnreadableError struct {
-	Secret types.NamespacedName
-	Cause  error
-}
-
-func (e *UnreadableError) Error() string {
-	if errors.Is(e.Cause, errNewer) {
-		return fmt.Sprintf("the record in Secret %s cannot be read: %v; upgrade tplsync", e.Secret, e.Cause)
-	}
-	return fmt.Sprintf("the record in Secret %s is damaged: %v; restore that Secret, or delete it and submit the same order, "+
-		"which takes its objects back", e.Secret, e.Cause)
 }
 
 func (s *Store) target(name string) kube.Target {
@@ -88,95 +68,6 @@ func wrap(doing string, err error) error {
 		return nil
 	}
 	return &requestError{doing, err}
-}
-
-// Load reads an owner's record, and its templates if it holds them. For an owner
-// that has none, it returns a new one.
-func (s *Store) Load(ctx context.Context, gate kube.Gate, owner mark.Owner) (*Record, []*template.Template, error) {
-	var tried string
-	var damage error
-	for {
-		secret, err := s.get(ctx, gate, headName(owner))
-		if err != nil || secret == nil {
-			return New(owner), nil, err
-		}
-		if secret.ResourceVersion == tried {
-			return nil, nil, &UnreadableError{types.NamespacedName{Namespace: s.Namespace, Name: secret.Name}, damage}
-		}
-		record, templates, err := s.open(ctx, gate, owner, secret)
-		if failed := new(requestError); err == nil || errors.As(err, &failed) {
-			return record, templates, err
-		}
-		// A shard goes when another process replaces the head. It is damage only if the head still stands.
-		tried, damage = secret.ResourceVersion, err
-	}
-}
-
-func (s *Store) open(ctx context.Context, gate kube.Gate, owner mark.Owner, secret *corev1.Secret) (*Record, []*template.Template, error) {
-	record := New(owner)
-	var err error
-	if record.head, err = decodeHead(secret); err != nil {
-		return nil, nil, err
-	}
-	record.spec = record.head.Spec
-	entries, err := readTable[storedEntry](ctx, s, gate, record.head.Entries, secret.Data[keyEntries])
-	if err != nil {
-		return nil, nil, fmt.Errorf("its list of objects %w", err)
-	}
-	for _, stored := range entries {
-		entry, err := stored.entry()
-		if err != nil {
-			return nil, nil, err
-		}
-		record.entries[entry.Key] = entry
-	}
-	if !record.HoldsTemplates() || s.OmitTemplates {
-		return record, nil, nil
-	}
-	stored, err := readTable[template.Stored](ctx, s, gate, *record.head.Templates, secret.Data[keyTemplates])
-	if err != nil {
-		return nil, nil, fmt.Errorf("its list of templates %w", err)
-	}
-	if template.DigestStored(stored) != record.spec.Digest {
-		return nil, nil, errors.New("its templates are not those of its order")
-	}
-	templates, err := template.Restore(stored)
-	if err != nil {
-		return nil, nil, errors.New("one of its templates names no object")
-	}
-	return record, templates, nil
-}
-
-func readTable[T any](ctx context.Context, s *Store, gate kube.Gate, t table, inline []byte) (items []T, err error) {
-	if len(t.Pages) == 0 {
-		return items, decodeJSON(inline, &items)
-	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(shardsAtOnce)
-	for _, p := range t.Pages {
-		group.Go(func() error {
-			var data []byte
-			for _, name := range p.Shards {
-				shard, err := s.get(ctx, gate, name)
-				if err != nil {
-					return err
-				}
-				if shard == nil {
-					return fmt.Errorf("lacks its shard %s", name)
-				}
-				data = append(data, shard.Data[keyShard]...)
-			}
-			var found []T
-			err := decodeJSON(data, &found)
-			mu.Lock()
-			defer mu.Unlock()
-			items = append(items, found...)
-			return err
-		})
-	}
-	err = group.Wait()
-	return items, err
 }
 
 // Owners lists the owners that have a record, of one host or, given nil, of all.

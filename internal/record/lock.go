@@ -1,0 +1,127 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/template"
+)
+
+const (
+	// lease is how long after its last renewal a lock lapses.
+	lease = 12 * time.Second
+	// A holder renews often, and stops writing well before its lock lapses.
+	renewEvery = 3 * time.Second
+	holdFor    = 9 * time.Second
+)
+
+var (
+	// ErrAdvanced means that the stored record is not the one that was loaded.
+	ErrAdvanced = errors.New("another process has changed the record")
+	// ErrLocked means that another process is at work for the owner.
+	ErrLocked = errors.New("another process holds the record's lock")
+
+	errLockLost = errors.New("the record's lock could not be renewed in time")
+)
+
+// lockedOut reports whether a head's lock is another process's, and stands.
+func (s *Store) lockedOut(writer string, renewed time.Time) bool {
+	// A time that is far ahead comes from a broken clock, and would never lapse.
+	return s.client.Now().Sub(renewed).Abs() < lease && !strings.HasPrefix(writer, s.process)
+}
+
+// LoadUnlocked is Load, but it waits for as long as a dead process's lock can
+// last. It returns ErrLocked if another process is still at work then.
+func (s *Store) LoadUnlocked(ctx context.Context, gate kube.Gate, owner mark.Owner) (*Record, []*template.Template, error) {
+	record, templates, err := s.Load(ctx, gate, owner)
+	if err != nil || !s.lockedOut(record.head.writer, record.head.lock) {
+		return record, templates, err
+	}
+	pause := 50 * time.Millisecond
+	for deadline := time.Now().Add(lease + renewEvery); time.Now().Before(deadline); pause = min(2*pause, time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		}
+		var secret metav1.PartialObjectMetadata
+		_, err := s.client.Through(gate).Do(ctx, kube.Request{Verb: http.MethodGet, Target: s.target(headName(owner)), MetadataOnly: true}, &secret)
+		if err != nil || !s.lockedOut(writerOf(&secret), lockOf(&secret)) {
+			return s.Load(ctx, gate, owner)
+		}
+	}
+	return nil, nil, ErrLocked
+}
+
+// checkLock fails while another process's lock stands.
+func (s *Session) checkLock() error {
+	stored := s.stored()
+	switch {
+	case s.locked() || stored.lock.IsZero():
+		return nil
+	case s.store.lockedOut(stored.writer, stored.lock):
+		return ErrLocked
+	}
+	s.strays = s.strays || stored.Sharded // Its holder may have died between a shard and the head.
+	return nil
+}
+
+func (s *Session) lock(ctx context.Context) error {
+	if s.locked() {
+		return nil
+	}
+	if err := s.checkLock(); err != nil {
+		return err
+	}
+	if err := s.patchLock(ctx, true); err != nil {
+		return err
+	}
+	s.startRenewal(ctx)
+	return nil
+}
+
+func (s *Session) startRenewal(ctx context.Context) {
+	stopped := make(chan struct{})
+	ctx, cancel := context.WithCancel(ctx)
+	s.stopRenewal = func() {
+		cancel()
+		<-stopped
+		s.expiry.Stop()
+	}
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(renewEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			// After any other failure the next tick tries again, until the expiry.
+			if err := s.renew(ctx); errors.Is(err, ErrAdvanced) {
+				s.abort(err)
+			}
+		}
+	}()
+}
+
+func (s *Session) renew(ctx context.Context) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.record.head.lock.IsZero() {
+		return nil // The session is closing.
+	}
+	return s.write(ctx, nil, nil, s.record.head, true)
+}
+
+func (s *Session) patchLock(ctx context.Context, hold bool) error {
+	return s.writeHead(ctx, nil, s.stored(), hold)
+}
