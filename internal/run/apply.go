@@ -148,7 +148,7 @@ func (r *run) leave(it *item, reason report.Reason) {
 	e := &it.entry
 	it.outcome = outcome{action: report.Unchanged, reason: reason}
 	if e.RunsOnce {
-		e.Failed = e.Failed || it.Object != nil && it.Object.Health == report.Unhealthy || slices.Contains(r.FailedJobs, e.UID)
+		e.Failed = e.Failed || it.Object != nil && it.Object.Health == report.Unhealthy || slices.Contains(r.News.failed, e.UID)
 	}
 	if reason == report.ReasonFinished {
 		e.Finished, it.outcome.message = true, "the Job has run and gone; it runs again when its template changes"

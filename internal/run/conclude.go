@@ -32,6 +32,7 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		err = context.Cause(ctx)
 	}
 	if errors.Is(err, errPostponed) {
+		state.steady = false
 		out.Postponed = true
 		return out
 	}
@@ -42,7 +43,11 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 	if out.Over && r.Watches != nil {
 		r.Watches.Use(r.self, nil)
 	}
-	if r.views != nil && (err == nil || r.secured.Load() || state.objects == nil) {
+	switch {
+	case r.views == nil || err != nil && !r.secured.Load() && state.objects != nil:
+	case r.narrowed:
+		state.objects = r.amended()
+	default:
 		state.objects = r.objects()
 	}
 	out.Objects = state.objects
@@ -66,6 +71,8 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		}
 	}
 	out.RetryAt = r.schedule(retry, limit)
+	state.steady = err == nil && !retry && !r.inspecting() && r.Watches != nil &&
+		!slices.ContainsFunc(r.items(), func(it *item) bool { return !it.outcome.action.Done() || it.entry.Orphan && !it.forgotten })
 	return out
 }
 

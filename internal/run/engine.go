@@ -75,8 +75,7 @@ type Request struct {
 	Patience context.Context
 	// Followed is set while a caller waits for the owner.
 	Followed bool
-	// FailedJobs are objects that a watch saw go while they were unhealthy.
-	FailedJobs []types.UID
+	News     News
 }
 
 // Outcome is where the owner stands after a run.
@@ -113,6 +112,8 @@ type State struct {
 	// detached is set once a purge has deleted the record, and follows its last objects from memory.
 	detached bool
 
+	// steady is set while every template is in place, and there is no orphan.
+	steady bool
 	// rights is what a purge has found that its account stands on.
 	rights []mark.Key
 

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -26,9 +25,8 @@ func (r *run) inspect(ctx context.Context) error {
 		}
 	}
 	for _, items := range [][]*item{r.wanted, r.orphans} {
-		slices.SortFunc(items, func(a, b *item) int {
-			return cmp.Or(cmp.Compare(a.entry.Wave, b.entry.Wave), cmp.Compare(a.stage, b.stage), a.entry.Compare(b.entry.Key))
-		})
+		slices.SortFunc(items, func(a, b *item) int { return a.entry.Compare(b.entry.Key) })
+		sortForApplying(items)
 	}
 	if err := r.look(ctx); err != nil {
 		return err

@@ -58,6 +58,9 @@ func (it *item) isSecret() bool { return it.entry.GroupKind == mark.Secret }
 
 // gather makes an item of each template and each orphan, and records the intent to apply the templates.
 func (r *run) gather(ctx context.Context) error {
+	if r.narrow() {
+		return nil
+	}
 	definers := r.definers()
 	if err := r.discoverUnknown(ctx, definers); err != nil {
 		return err
@@ -80,9 +83,7 @@ func (r *run) gather(ctx context.Context) error {
 		r.wanted = append(r.wanted, it)
 	}
 	r.gatherNamespaces(entries, firstWave)
-	slices.SortStableFunc(r.wanted, func(a, b *item) int {
-		return cmp.Or(cmp.Compare(a.entry.Wave, b.entry.Wave), cmp.Compare(a.stage, b.stage))
-	})
+	sortForApplying(r.wanted)
 	for _, entry := range entries {
 		if entry != nil {
 			it := r.recorded(entry)
@@ -92,6 +93,12 @@ func (r *run) gather(ctx context.Context) error {
 	}
 	slices.SortFunc(r.orphans, func(a, b *item) int { return cmp.Or(a.turn().Compare(b.turn()), a.entry.Compare(b.entry.Key)) })
 	return nil
+}
+
+func sortForApplying(items []*item) {
+	slices.SortStableFunc(items, func(a, b *item) int {
+		return cmp.Or(cmp.Compare(a.entry.Wave, b.entry.Wave), cmp.Compare(a.stage, b.stage))
+	})
 }
 
 // want fills in the item of a template, and takes its entry out of entries.

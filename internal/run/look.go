@@ -54,7 +54,7 @@ func (r *run) scopes(pick func(*item) bool) (scopes []watch.Scope) {
 }
 
 func (r *run) useWatches() {
-	if r.Watches != nil {
+	if r.Watches != nil && !r.narrowed {
 		r.Watches.Use(r.self, r.scopes(func(it *item) bool { return it.resource.Watchable && !it.forgotten }))
 	}
 }

@@ -88,6 +88,8 @@ func (r *run) createNamespace(ctx context.Context, name string, missing error) e
 	defer r.namespaces.Unlock()
 	it := r.namespaceItem(name)
 	switch {
+	case r.narrowed:
+		return missing // The next run is a whole one.
 	case it != nil && r.dry && it.outcome.action == report.Created:
 		return nil
 	case it != nil && it.template != nil:

@@ -137,8 +137,12 @@ func (r *run) writeBack() {
 		return
 	}
 	var notes map[mark.Key]note
+	if r.narrowed {
+		notes = r.state.notes
+	}
 	now := time.Now()
 	for _, it := range r.items() {
+		delete(notes, it.entry.Key)
 		if !it.done && !r.dry {
 			r.store(it)
 		}

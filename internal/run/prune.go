@@ -5,18 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/internal/discovery"
-	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/mark"
-	"github.com/tplsync/tplsync/internal/observe"
 	"github.com/tplsync/tplsync/internal/plan"
 	"github.com/tplsync/tplsync/internal/record"
-	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -144,156 +138,4 @@ func (p *pruner) afterDeleting(ctx context.Context, gone []*item) {
 		// An APIService that never answered would otherwise keep every Namespace from being checked.
 		p.awaitKinds(ctx, settleTime, func(kinds *discovery.Kinds) bool { return !slices.ContainsFunc(groups, kinds.Failed) })
 	}
-}
-
-func (p *pruner) facts(it *item) plan.Orphan {
-	o := plan.Orphan{
-		Self: p.self, Entry: it.entry, Sight: it.Sight,
-		Release: p.spec.Purge == record.PurgeRelease, Renamed: it.Object != nil && p.wantedUIDs[it.Object.UID],
-	}
-	if it.contents != nil {
-		o.Contents = it.contents.state
-	}
-	return o
-}
-
-// step does the next thing for an orphan.
-func (p *pruner) step(ctx context.Context, it *item) error {
-	if !it.served() {
-		return p.kindGone(ctx, it)
-	}
-	d := p.facts(it).Decide()
-	if p.hold.action != "" && (d.Step == plan.Delete || d.Step == plan.Release || d.Step == plan.Inspect) {
-		it.outcome = p.hold
-		return nil
-	}
-	switch d.Step {
-	case plan.Read:
-		return p.readOrphan(ctx, it)
-	case plan.Await:
-		it.outcome = terminating(it.Object)
-	case plan.Gone:
-		p.forget(it, outcome{action: report.Pruned})
-	case plan.Disown:
-		if it.forgotten = true; d.Reason != "" {
-			p.forget(it, outcome{action: report.Released, reason: d.Reason, message: "it is no longer this host's, and stays"})
-		}
-	case plan.Release:
-		return p.letGo(ctx, it, outcome{action: report.Released, reason: d.Reason, message: releaseMessage(it.Object, p.self, d.Reason)})
-	case plan.Inspect:
-		return p.inspectContents(ctx, it)
-	case plan.Keep:
-		kept := outcome{action: report.Kept, reason: d.Reason, message: it.contents.message}
-		if p.spec.Purge != "" {
-			return p.letGo(ctx, it, kept)
-		}
-		it.outcome = kept
-	default:
-		return p.prune(ctx, it)
-	}
-	return nil
-}
-
-// readOrphan is read, but an account that may not look need not keep an entry for ever.
-func (p *pruner) readOrphan(ctx context.Context, it *item) error {
-	err := p.read(ctx, it)
-	switch e := it.entry; {
-	case !apierrors.IsForbidden(err):
-		return err
-	case e.UID == "" && e.Note != nil && e.Note.Reason == report.ReasonForbidden && e.Applied == template.Hash{}:
-		it.forgotten = true // It was never allowed to be created either.
-		return nil
-	case e.UID != "" && it.watched && it.Object == nil && p.spec.ServiceAccount != "" && p.hasGone(ctx, it):
-		p.saw(it, nil)
-		return nil
-	default:
-		return err
-	}
-}
-
-// hasGone tells an object that the shared watch has lost from one that has only
-// lost its label. It is the watch's question, asked with the watch's rights, about
-// an object that this owner wrote. When a tenant's namespace is deleted, its
-// objects and its rights go together.
-func (p *pruner) hasGone(ctx context.Context, it *item) bool {
-	collection, gone := it.target(), true
-	collection.Name = ""
-	err := p.Client.Through(p.lane).List(ctx, collection, kube.ListOptions{Name: it.entry.Name, MetadataOnly: true},
-		func(object *unstructured.Unstructured) bool {
-			gone = gone && object.GetUID() != it.entry.UID
-			return gone
-		})
-	return err == nil && gone
-}
-
-func (p *pruner) prune(ctx context.Context, it *item) error {
-	if p.dry && it.live == nil {
-		return p.read(ctx, it) // A diff needs it.
-	}
-	it.begin("")
-	it.entry.UID = it.Object.UID
-	if p.dry {
-		// Even a dry delete could meet a webhook that would be gone by then.
-		p.saw(it, nil)
-		return nil
-	}
-	return p.delete(ctx, it, metav1.DeletePropagationBackground)
-}
-
-func (p *pruner) letGo(ctx context.Context, it *item, result outcome) error {
-	if !p.dry {
-		if err := p.release(ctx, it); err != nil {
-			return err
-		}
-	}
-	it.outcome, it.forgotten = result, true
-	return nil
-}
-
-// forget drops an entry. One whose object never was ours goes without a word.
-func (p *pruner) forget(it *item, result outcome) {
-	if it.forgotten = true; it.entry.UID != "" {
-		it.outcome = result
-	}
-}
-
-func releaseMessage(seen *observe.Object, self mark.Hash, reason report.Reason) string {
-	switch {
-	case reason == report.ReasonNotOwned:
-		return "it is not the object that was applied, and stays"
-	case reason == report.ReasonPolicy:
-		return "it stays, without the host's marks"
-	case seen.Owner != self && seen.Owner != "":
-		return "its owner keeps it"
-	}
-	i := slices.IndexFunc(seen.Claims, func(claim observe.Claim) bool { return claim.Owner != self })
-	return kube.Line("host " + seen.Claims[i].Host + " claims it, and takes it over")
-}
-
-// kindGone deals with an orphan whose kind is not served. Its objects have gone
-// with it only if its group could be asked, and its CRD is gone too.
-func (p *pruner) kindGone(ctx context.Context, it *item) error {
-	kinds, err := p.Kinds.Since(ctx, p.Since)
-	if err != nil {
-		return err
-	}
-	if it.resource, _ = kinds.Nearest(it.entry.WithVersion(it.entry.Version)); it.served() {
-		return nil
-	}
-	unavailable := failure(report.ReasonUnavailable, "its API group %s does not answer", it.entry.Group)
-	if unavailable.passing = true; kinds.Failed(it.entry.Group) {
-		return &fault{unavailable}
-	}
-	if !mark.Builtin(it.entry.Group) {
-		crd, err := p.client.Get(ctx, kube.Target{Resource: kube.CRDs, Name: it.entry.Resource + "." + it.entry.Group})
-		if err != nil && !apierrors.IsForbidden(err) {
-			return err
-		}
-		if crd != nil && it.entry.UID != "" {
-			unavailable.message = "its CRD exists, but serves no version"
-			return &fault{unavailable}
-		}
-	}
-	p.forget(it, outcome{action: report.Pruned, message: "it has gone with its kind"})
-	return nil
 }

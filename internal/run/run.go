@@ -31,6 +31,8 @@ type run struct {
 	// dry is set for a run that writes nothing.
 	dry      bool
 	restored bool
+	// narrowed is set for a run that deals with only some of the owner's objects.
+	narrowed bool
 
 	record *record.Record
 	spec   record.Spec
@@ -146,7 +148,7 @@ func (r *run) account() string {
 
 func (r *run) reload(ctx context.Context) error {
 	state := r.state
-	state.notes = nil
+	state.notes, state.steady = nil, false
 	if r.Unrecorded {
 		state.record = record.New(state.Owner) // If there is one after all, creating it fails.
 		return nil

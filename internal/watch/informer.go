@@ -57,7 +57,9 @@ func (s *sighting) GetObjectMeta() metav1.Object {
 func (s *Set) start(scope Scope) *View {
 	client := leanClient{NamespaceableResourceInterface: s.dynamic.Resource(scope.Resource), set: s, scope: scope}
 	informer := dynamicinformer.NewFilteredDynamicInformer(client, scope.Resource, scope.Namespace, 0, nil,
-		func(options *metav1.ListOptions) { options.LabelSelector = extension.LabelSynchronizer + "=" + s.observer.ID },
+		func(options *metav1.ListOptions) {
+			options.LabelSelector = extension.LabelSynchronizer + "=" + s.observer.ID
+		},
 	).Informer()
 	log := klog.FromContext(s.ctx).WithValues("resource", scope.Resource, "namespace", scope.Namespace)
 	ctx, stop := context.WithCancel(kube.Quiet(s.ctx))
@@ -96,18 +98,22 @@ func (s *Set) start(scope Scope) *View {
 }
 
 func (s *Set) changed(before, after any) {
-	was, is := seen(before), seen(after)
-	if !observe.Same(was, is) {
-		s.notify(Change{Before: was, After: is})
+	var change Change
+	if was := seen(before); was != nil {
+		change.Name, change.Before = was.name, &was.Object
+	}
+	if is := seen(after); is != nil {
+		change.Name, change.After = is.name, &is.Object
+	}
+	if !observe.Same(change.Before, change.After) {
+		s.notify(change)
 	}
 }
 
-func seen(item any) *observe.Object {
+func seen(item any) *sighting {
 	if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
 		item = missed.Obj
 	}
-	if s, ok := item.(*sighting); ok {
-		return &s.Object
-	}
-	return nil
+	s, _ := item.(*sighting)
+	return s
 }

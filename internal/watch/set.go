@@ -25,7 +25,10 @@ type Scope struct {
 
 // Change is a watch event that may matter to a decision or a status. Before is
 // nil for an object that appeared, and After for one that went or lost its label.
-type Change struct{ Before, After *observe.Object }
+type Change struct {
+	Name          string
+	Before, After *observe.Object
+}
 
 // Set is the informers of one synchronizer. It watches a kind across the
 // cluster if it may, and otherwise in each namespace that is in use.

@@ -3,8 +3,6 @@ package synchronizer
 import (
 	"sync"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/tplsync/tplsync/internal/mark"
 	"github.com/tplsync/tplsync/internal/observe"
 	"github.com/tplsync/tplsync/internal/run"
@@ -23,7 +21,7 @@ type inbox struct {
 }
 
 type news struct {
-	wakes map[mark.Hash]wake
+	wakes map[mark.Hash]*wake
 	// records has the owners whose records others have written, or that have gone.
 	records map[mark.Owner]bool
 	// listed is set once the records have been listed, or listErr says why not.
@@ -34,8 +32,8 @@ type news struct {
 
 // wake is why an owner should run. With no cause it can wait a moment.
 type wake struct {
-	cause      run.Cause
-	failedJobs []types.UID
+	cause run.Cause
+	news  run.News
 }
 
 func newInbox() *inbox { return &inbox{ready: make(chan struct{}, 1)} }
@@ -44,7 +42,7 @@ func (i *inbox) post(write func(*news)) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.news.wakes == nil {
-		i.news.wakes, i.news.records = map[mark.Hash]wake{}, map[mark.Owner]bool{}
+		i.news.wakes, i.news.records = map[mark.Hash]*wake{}, map[mark.Owner]bool{}
 	}
 	write(&i.news)
 	select {
@@ -60,9 +58,13 @@ func (i *inbox) take() (n news) {
 	return n
 }
 
-func (n *news) wake(owner mark.Hash, cause run.Cause, failedJobs ...types.UID) {
+func (n *news) wake(owner mark.Hash, cause run.Cause) *run.News {
+	if n.wakes[owner] == nil {
+		n.wakes[owner] = &wake{}
+	}
 	w := n.wakes[owner]
-	n.wakes[owner] = wake{max(w.cause, cause), append(w.failedJobs, failedJobs...)}
+	w.cause = max(w.cause, cause)
+	return &w.news
 }
 
 func (i *inbox) due(owner mark.Hash, cause run.Cause) {
@@ -80,11 +82,12 @@ func (i *inbox) objectChanged(change watch.Change) {
 			if seen == nil {
 				continue
 			}
-			if n.wake(seen.Owner, cause); change.After == nil && seen.Health == report.Unhealthy {
-				n.wake(seen.Owner, cause, seen.UID)
+			news := n.wake(seen.Owner, cause)
+			if news.Changed(change.Name); change.After == nil && seen.Health == report.Unhealthy {
+				news.WentUnhealthy(seen.UID)
 			}
 			for _, claim := range seen.Claims {
-				n.wake(claim.Owner, cause)
+				n.wake(claim.Owner, cause).Changed(change.Name)
 			}
 		}
 	})

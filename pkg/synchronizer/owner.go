@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/internal/mark"
@@ -37,7 +36,7 @@ type owner struct {
 	cause              run.Cause
 	reload, unrecorded bool
 	kindsChanged       bool
-	failedJobs         []types.UID
+	news               run.News
 	// resuming is set from when a record is found until its first run.
 	resuming bool
 
@@ -167,7 +166,7 @@ func (p *processor) register(ctx context.Context, o *owner, t *ticket) {
 func (p *processor) start(ctx context.Context, o *owner, request run.Request, t *ticket) {
 	ordered := request.Cause == run.Ordered
 	request.Templates = p.registry.Templates(o.key())
-	request.Reload, request.Unrecorded, request.FailedJobs = o.reload || p.options.OneShot && t != nil, o.unrecorded, o.failedJobs
+	request.Reload, request.Unrecorded, request.News = o.reload || p.options.OneShot && t != nil, o.unrecorded, o.news
 	request.Followed = len(o.waiting) > 0 || t != nil && t.wait != WaitForRun
 	if !p.options.OneShot || t == nil {
 		request.Watches = p.watches
@@ -175,7 +174,7 @@ func (p *processor) start(ctx context.Context, o *owner, request run.Request, t 
 	if !ordered {
 		request.Cause = max(request.Cause, o.cause)
 	}
-	o.cause, o.reload, o.unrecorded, o.kindsChanged, o.failedJobs = 0, false, false, false, nil
+	o.cause, o.reload, o.unrecorded, o.kindsChanged, o.news = 0, false, false, false, run.News{}
 	o.stopTimers()
 
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("host", o.Host, "source", o.Source))
@@ -204,7 +203,7 @@ func differs(a, b run.Outcome) bool {
 		return true
 	}
 	a.Source.Err, b.Source.Err = nil, nil
-	return a.Source != b.Source || !slices.EqualFunc(a.Objects, b.Objects, sameObject)
+	return a.Source != b.Source || !slices.EqualFunc(a.Objects, b.Objects, run.SameObject)
 }
 
 // finish takes a run's outcome, answers whoever has waited enough, and goes on to the next run.
@@ -217,7 +216,8 @@ func (p *processor) finish(ctx context.Context, f finishedRun) {
 		p.registry.Register(o.key(), outcome.Templates)
 	}
 	if outcome.Postponed {
-		o.cause, o.failedJobs = max(o.cause, finished.request.Cause), append(o.failedJobs, finished.request.FailedJobs...)
+		o.cause = max(o.cause, finished.request.Cause)
+		o.news.Add(finished.request.News)
 		p.advance(ctx, o)
 		return
 	}

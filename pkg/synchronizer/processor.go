@@ -127,7 +127,7 @@ func (p *processor) read(ctx context.Context, n news) {
 	}
 	for hash, w := range n.wakes {
 		if o := p.owners[hash]; o != nil {
-			o.failedJobs = append(o.failedJobs, w.failedJobs...)
+			o.news.Add(w.news)
 			p.wake(ctx, o, w.cause)
 		}
 	}

@@ -104,9 +104,3 @@ func (p *processor) answerHeld() {
 		p.answer(query)
 	}
 }
-
-func sameObject(a, b report.Object) bool {
-	return a.Name == b.Name && a.Action == b.Action && a.Health == b.Health && a.Reason == b.Reason && a.Message == b.Message &&
-		a.HealthMessage == b.HealthMessage && a.Passing == b.Passing && a.Namespace == b.Namespace && a.Kind == b.Kind &&
-		a.APIVersion == b.APIVersion && slices.Equal(a.Drift, b.Drift) && slices.Equal(a.Warnings, b.Warnings)
-}

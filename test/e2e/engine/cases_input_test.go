@@ -20,7 +20,7 @@ func TestCaseBrokenOrder(t *testing.T) {
 	sameUIDs, sameContent := e.pin(uid, append(maps, ownNamespace)...), e.pin(".data", maps...)
 
 	e.wantNoWrites(func() {
-		errorOf[*report.OrderError](e.try(c.read(e, "2.yaml")...).lasting())
+		e.try(c.read(e, "2.yaml")...).refused()
 
 		for name, lines := range map[string][2]int{"3.yaml": {14, 21}, "4.yaml": {14, 20}, "5.yaml": {14, 27}, "6.yaml": {30, 36}} {
 			_, err := c.parse(e, name)
@@ -32,13 +32,9 @@ func TestCaseBrokenOrder(t *testing.T) {
 		// A caller with a reader of its own hands the faults of 4.yaml and 6.yaml to the library.
 		kindless := e.order(first...)
 		delete(kindless.Templates[2].(object).Object, "kind")
-		if refusal := errorOf[*report.OrderError](e.submitOrder(kindless)); !slices.Equal(refusal.Templates, []int{2}) {
-			t.Errorf("%v blames the templates %v, want [2]", refusal, refusal.Templates)
-		}
-		refusal := errorOf[*report.OrderError](e.try(append(first, configMap("one", inNamespace("$NS"), value("other")))...))
-		if e.wantIn(refusal.Message, "ConfigMap", "one"); !slices.Equal(refusal.Templates, []int{1, 4}) {
-			t.Errorf("%v blames the templates %v, want [1 4]", refusal, refusal.Templates)
-		}
+		e.submitOrder(kindless).refused(2)
+		twice := e.try(append(first, configMap("one", inNamespace("$NS"), value("other")))...).refused(1, 4)
+		e.wantIn(twice.err.Error(), "ConfigMap", "one")
 	})
 	sameUIDs()
 	sameContent()

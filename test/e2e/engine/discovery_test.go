@@ -192,7 +192,9 @@ func TestPrivateOutages(t *testing.T) {
 	e.wantField(api, ".spec.caBundle", "aW5qZWN0ZWQ=")
 
 	e.cluster.ControlPlane.StopAPIServer()
-	errorOf[*report.RunError](e.submit(dead(), configMap("a", value("2"))).passing())
+	if stopped := errorOf[*report.RunError](e.submit(dead(), configMap("a", value("2"))).passing()); stopped.Wrote {
+		t.Errorf("%v says that the run wrote", stopped)
+	}
 	if status := e.status(); status.Applied() {
 		t.Errorf("in an outage the status is applied: %+v", status)
 	}

@@ -196,6 +196,18 @@ func (o outcome) passing() outcome {
 	return o
 }
 
+// refused wants the order refused whole, with the blame on the templates of these indexes.
+func (o outcome) refused(blamed ...int) outcome {
+	o.e.t.Helper()
+	refusal := errorOf[*report.OrderError](o.lasting())
+	for _, index := range blamed {
+		if !slices.Contains(refusal.Templates, index) {
+			o.fail("the templates %v are blamed, want %v", refusal.Templates, blamed)
+		}
+	}
+	return o
+}
+
 // errorOf wants an error of the type E.
 func errorOf[E error](o outcome) E {
 	o.e.t.Helper()

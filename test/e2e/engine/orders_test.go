@@ -120,13 +120,11 @@ func TestBadOrdersAreRefusedWhole(t *testing.T) {
 			order := e.order(configMap("b"))
 			order.Templates = append(order.Templates, spoiler)
 			result, err := e.Submit(e.ctx(), order)
-			if refusal := errorOf[*report.OrderError](e.outcome(name, result, err).lasting()); !slices.Contains(refusal.Templates, 1) {
-				t.Errorf("%s: %v blames the templates %v, want 1 among them", name, refusal, refusal.Templates)
-			}
+			e.outcome(name, result, err).refused(1)
 		}
-		errorOf[*report.OrderError](e.try())
-		errorOf[*report.OrderError](e.with(host("")).try(configMap("b")))
-		errorOf[*report.OrderError](e.with(prune("Sometimes")).try(configMap("b")))
+		e.try().refused()
+		e.with(host("")).try(configMap("b")).refused()
+		e.with(prune("Sometimes")).try(configMap("b")).refused()
 	})
 
 	// The order before still holds.
@@ -173,7 +171,7 @@ func TestAStrayNamespaceIsNoPartOfAnIdentity(t *testing.T) {
 	e.wantGone("Namespace/$NS-stray")
 	sameUID := e.pin(uid, "ClusterRole/$NS")
 	e.sync(clusterRole()).only(1, report.Unchanged)
-	errorOf[*report.OrderError](e.try(clusterRole(), clusterRole(inNamespace("other"), labelled("a", "b"))))
+	e.try(clusterRole(), clusterRole(inNamespace("other"), labelled("a", "b"))).refused()
 	sameUID()
 }
 

@@ -260,6 +260,17 @@ func TestPassingFaultsAreRetriedUnasked(t *testing.T) {
 	}
 }
 
+func TestAFirstOrderIsTakenThoughTheClusterIsDown(t *testing.T) {
+	e := userEnv(t)
+	e = e.prepare(e.cluster.User)
+	outage := e.proxy.Intercept(apiproxy.Any, apiproxy.Fail(http.StatusServiceUnavailable))
+	e.start()
+	e.submit(configMap("a")).passing()
+	outage.Remove()
+	e.awaitLive("ConfigMap/a")
+	e.awaitApplied()
+}
+
 func TestALastingFailureIsTriedAgainAtResync(t *testing.T) {
 	e := newEnv(t, quickResync)
 	e.create(configMap("taken"))
