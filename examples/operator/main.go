@@ -26,7 +26,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps;services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="";events.k8s.io,resources=events,verbs=create;patch
-// +kubebuilder:rbac:groups="",namespace=website-system,resources=secrets,verbs=get;list;create;update;patch;delete
+// +kubebuilder:rbac:groups="",namespace=website-system,resources=secrets,verbs=get;list;watch;create;update;patch;delete
 
 func main() {
 	flag.Parse() // controller-runtime has added --kubeconfig.

@@ -68,3 +68,4 @@ rules:
   - list
   - patch
   - update
+  - watch
