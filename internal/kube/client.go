@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -142,6 +143,12 @@ func (c Client) Do(ctx context.Context, request Request, answer any) (warnings [
 }
 
 func (c Client) prepare(request Request) (*rest.Request, error) {
+	// Names also come from records and from owner references.
+	for _, name := range []string{request.Target.Namespace, request.Target.Name} {
+		if faults := rest.IsValidPathSegmentName(name); len(faults) > 0 {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("the name %q %s", name, faults[0]))
+		}
+	}
 	r := c.rest.Verb(request.Verb).AbsPath(request.Target.path()).SetHeader("Accept", "application/json")
 	if request.MetadataOnly {
 		as := "PartialObjectMetadata"

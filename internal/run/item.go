@@ -126,6 +126,9 @@ func (r *run) want(it *item, t *template.Template, entries map[mark.Key]*record.
 	it.resource, _ = r.kinds.Exact(gvk)
 
 	e := &it.entry
+	if e.Resource == "" && !template.Addressable(key) {
+		resource, it.resource = "", discovery.Resource{} // It cannot exist, and ".." would name another object.
+	}
 	mayAppear := it.isNew || resource != "" && e.Resource == ""
 	e.Version, e.Resource, e.Wave = gvk.Version, cmp.Or(resource, e.Resource), t.Wave
 	e.Implicit, e.Release, e.RunsOnce, e.Orphan = t.Implicit, t.Release, t.RunsOnce, false

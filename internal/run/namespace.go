@@ -44,6 +44,7 @@ func (r *run) gatherNamespaces(entries map[mark.Key]*record.Entry, wave int32) {
 			n.inUse[namespace], exists[namespace] = true, it.entry.UID != ""
 		}
 	}
+	maps.DeleteFunc(n.inUse, func(name string, _ bool) bool { return template.CheckNamespace(mark.Key{Namespace: name}) != nil })
 	names := slices.Sorted(maps.Keys(n.inUse))
 	if home := r.Records.Namespace; r.spec.Purge == "" && !n.inUse[home] && entries[namespaceKey(home)] != nil {
 		names = append(names, home)

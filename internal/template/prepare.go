@@ -159,6 +159,9 @@ func CheckNamespace(key mark.Key) error {
 	return nil
 }
 
+// Addressable reports whether a request's path can name the object of a key.
+func Addressable(key mark.Key) bool { return checkName(key.Name) == nil && CheckNamespace(key) == nil }
+
 // toFields returns a copy of an object that holds JSON's types only.
 func toFields(object runtime.Object, scheme *runtime.Scheme) (map[string]any, error) {
 	if value := reflect.ValueOf(object); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {

@@ -241,3 +241,18 @@ func TestAChangeOfGroupNeverDeletesTheObject(t *testing.T) {
 	e.wantQuiet()
 	sameUID()
 }
+
+func TestANameThatIsNoPathSegmentReachesNoOtherObject(t *testing.T) {
+	e := newEnv(t)
+	e.sync(namespace("$NS-own"), configMap("a"))
+	e.create(configMap("theirs", inNamespace("$NS-own")))
+	bad := []object{
+		configMap("..", inNamespace("$NS-own")), configMap("a/b"), configMap("100%"), configMap("."),
+		configMap("c", inNamespace("a/b")),
+	}
+	e.submit(append(bad, configMap("a"))...).count(report.Failed, len(bad))
+	e.restart()
+	e.submit(configMap("a")).ok().want("Namespace/$NS-own", report.Kept, report.ReasonInUse)
+	e.wantField("Namespace/$NS-own", ".status.phase", "Active")
+	e.purge()
+}
