@@ -133,8 +133,8 @@ func IsInstaller(manager string) bool {
 // those that it wrote by patches, and those of the managers that take picks. The
 // next apply then removes the ones that it does not name. Fold returns nil if
 // there is nothing to fold. It is csaupgrade's job, widened to managers that
-// applied and to entries of other versions.
-func (l Live) Fold(take func(manager string, applied bool) bool) []any {
+// applied and to entries of other versions. What is at the spared paths never becomes ours.
+func (l Live) Fold(take func(manager string, applied bool) bool, spared ...objpath.Path) []any {
 	var kept []any
 	ours, folded := l.ours, false
 	for _, entry := range managedFields(l.object) {
@@ -149,6 +149,9 @@ func (l Live) Fold(take func(manager string, applied bool) bool) []any {
 	}
 	if !folded {
 		return nil
+	}
+	for _, path := range spared {
+		ours = ours.without(path, l.object)
 	}
 	return append(kept, map[string]any{
 		"manager": l.manager, "operation": "Apply", "apiVersion": l.object["apiVersion"],

@@ -177,10 +177,16 @@ func (r *run) isAutoscaled(ctx context.Context, it *item) (found bool) {
 // fold makes the fields that we patched count as applied, so that an apply can
 // remove them. On adoption it does so for those of whoever installed the object.
 func (r *run) fold(ctx context.Context, it *item, adopt bool) error {
+	// Others' claims must stay. One is among its owner's applied fields if that began a takeover and lost.
+	var claims []objpath.Path
+	for _, claim := range it.Object.Claims {
+		if claim.Owner != r.self {
+			claims = append(claims, objpath.Path{}.Field("metadata").Field("annotations").Field(claim.Owner.ClaimAnnotation()))
+		}
+	}
 	folded := r.owned(it).Fold(func(manager string, applied bool) bool {
-		// What another owner has patched is its claim, which must stay.
 		return adopt && (fields.IsInstaller(manager) || applied && strings.HasPrefix(manager, mark.ManagerPrefix))
-	})
+	}, claims...)
 	if folded == nil {
 		return nil
 	}

@@ -2,8 +2,10 @@ package engine_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
@@ -182,4 +184,18 @@ func TestManyHostsRaceForOneObject(t *testing.T) {
 	sameUID()
 	hosts[0].purge()
 	e.wantGone(common)
+}
+
+func TestAHandoverKeepsTheClaimOfWhoeverLostTheRace(t *testing.T) {
+	a, b := sharing(t, oneShot)
+	c := a.with(host("c"))
+	c.sync(configMap("common"))
+	a.purge()
+
+	// The takeover's first write goes through, and its apply does not.
+	failing := c.proxy.Intercept(apiproxy.Like(request{Name: "common", URI: "force=true"}), apiproxy.Fail(http.StatusInternalServerError))
+	c.submit(configMap("common")).passing()
+	failing.Remove()
+	b.submit(configMap("common")).ok()
+	b.purge().want(common, report.Released, report.ReasonClaimed)
 }
