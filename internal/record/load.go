@@ -90,6 +90,8 @@ func open(ctx context.Context, owner mark.Owner, secret *corev1.Secret, withTemp
 	if err != nil {
 		return nil, nil, errors.New("one of its templates names no object")
 	}
+	// The next write stores them as they are now, and another release may have normalised them otherwise.
+	record.spec.Digest = template.Digest(templates)
 	return record, templates, nil
 }
 

@@ -272,3 +272,16 @@ func TestOmitTemplatesResumesNothing(t *testing.T) {
 	})
 	e.sync(configMap("a", value("in-the-template"))).want("ConfigMap/a", report.Updated).want("ConfigMap/old", report.Pruned)
 }
+
+func TestATemplateThatIsNotUTF8DamagesNoRecord(t *testing.T) {
+	e := newEnv(t)
+	order := e.order(configMap("a"))
+	order.Templates[0].SetAnnotations(map[string]string{"latin1": "caf\xe9"})
+	e.submitOrder(order).ok()
+	for range 2 {
+		e.restart()
+		e.remove("ConfigMap/a")
+		e.awaitLive("ConfigMap/a")
+		e.awaitApplied()
+	}
+}
