@@ -96,7 +96,8 @@ func (r *run) createNamespace(ctx context.Context, name string, missing error) e
 	case it != nil && it.template != nil:
 		return missing // Its own item deals with it.
 	case it != nil:
-		it.forgotten = true // It had left the order, and has gone since.
+		// It had left the order, and has gone since. Its entry is its successor's from now on.
+		it.forgotten, it.done = true, true
 	}
 	if it = r.spareNamespace(name, map[mark.Key]*record.Entry{}); it.outcome.action == "" && !it.forgotten {
 		r.attempt(ctx, it, r.applyStep)

@@ -148,3 +148,13 @@ func TestTheRecordsNamespaceStaysForOtherRecords(t *testing.T) {
 	e.wantLive(ownNamespace)
 	other.purge().want("ConfigMap/default/$NS", report.Pruned)
 }
+
+func TestANamespaceThatLeftTheOrderAndIsMadeAgainIsNotLeaked(t *testing.T) {
+	e := newEnv(t, oneShot)
+	inside := configMap("a", inNamespace("$NS-own"))
+	e.sync(namespace("$NS-own"), inside)
+	e.remove("Namespace/$NS-own")
+	e.awaitGone("Namespace/$NS-own")
+	e.submit(inside).ok().want("Namespace/$NS-own", report.Created, report.ReasonMissingNamespace)
+	e.purge().want("Namespace/$NS-own", report.Pruned)
+}
