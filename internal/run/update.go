@@ -41,11 +41,7 @@ func (it *item) begin(reason report.Reason) *trail {
 // create makes an object that is missing.
 func (r *run) create(ctx context.Context, it *item, reason report.Reason) error {
 	e := &it.entry
-	if e.UID != "" {
-		// With the old UID in the record, a kill would leave an object that may never be pruned.
-		e.UID, e.Claimed = "", false
-		r.record.Intend(*e)
-	}
+	e.Claimed = false
 	want := r.desired(it)
 	r.mark(want, e.Key)
 	answer, err := r.apply(ctx, it, want, false)

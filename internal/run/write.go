@@ -26,6 +26,11 @@ const noVersion = "9223372036854775807"
 
 func (r *run) write(ctx context.Context, it *item, request kube.Request) (*unstructured.Unstructured, error) {
 	if request.DryRun = request.DryRun || r.dry; !request.DryRun {
+		if e := &it.entry; it.template != nil && e.UID != "" && (it.Object == nil || it.Object.UID != e.UID) {
+			// With a predecessor's UID in the record, a kill would leave marks or a claim on what may never be pruned.
+			e.UID = ""
+			r.record.Intend(*e)
+		}
 		if err := r.secure(ctx); err != nil {
 			return nil, err
 		}

@@ -199,3 +199,15 @@ func TestAHandoverKeepsTheClaimOfWhoeverLostTheRace(t *testing.T) {
 	b.submit(configMap("common")).ok()
 	b.purge().want(common, report.Released, report.ReasonClaimed)
 }
+
+func TestAClaimOnASuccessorIsRecordedFirst(t *testing.T) {
+	a, b := sharing(t, oneShot)
+	a.remove(common)
+	a.sync(configMap("common"))
+	lost := b.proxy.InterceptN(1, writeOf("common"), apiproxy.DropAnswer())
+	b.submit(configMap("common")).passing()
+	b.awaitHits(lost, 1)
+
+	a.purge().want(common, report.Released, report.ReasonClaimed)
+	b.purge().want(common, report.Pruned)
+}
