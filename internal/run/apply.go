@@ -212,17 +212,32 @@ func (r *run) awaitDefinitions(ctx context.Context, stage []*item) {
 	})
 	r.unsettle()
 	for _, it := range r.items() {
-		if it.outcome.action != "" || mark.Builtin(it.entry.Group) {
-			continue
+		if it.outcome.action == "" && !mark.Builtin(it.entry.Group) {
+			r.resolveAgain(it)
 		}
-		resolve := r.kinds.Exact
-		if it.template == nil {
-			resolve = r.kinds.Nearest
+	}
+}
+
+// resolveAgain gives an item the resource that the run's new discovery has for it.
+func (r *run) resolveAgain(it *item) {
+	resource := it.nearest(r.kinds)
+	if e := &it.entry; it.template != nil {
+		var served bool
+		switch resource, served = r.kinds.Exact(e.WithVersion(e.Version)); {
+		case !template.Addressable(e.Key):
+			return
+		case served && !it.fits(resource):
+			// Its identity was guessed, or was that of the CRD's predecessor. The next run has the right one.
+			it.outcome = outcome{action: report.Waiting, reason: report.ReasonUnknownKind, message: "its kind has only just appeared"}
+			return
+		case served && e.Resource == "":
+			e.Resource = resource.GVR.Resource
+			r.record.Intend(*e)
 		}
-		if resource, _ := resolve(it.entry.WithVersion(it.entry.Version)); resource != it.resource {
-			it.resource, it.Sight = resource, plan.Sight{}
-			it.watched = r.Watches != nil && resource.Watchable
-		}
+	}
+	if resource != it.resource {
+		it.resource, it.Sight = resource, plan.Sight{}
+		it.watched = r.Watches != nil && resource.Watchable
 	}
 }
 

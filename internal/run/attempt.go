@@ -87,7 +87,7 @@ func (r *run) moved(ctx context.Context, it *item, since time.Time) bool {
 	if err != nil {
 		return false
 	}
-	resource, _ := kinds.Nearest(it.entry.WithVersion(it.entry.Version))
+	resource := it.nearest(kinds)
 	if resource == it.resource {
 		return false
 	}

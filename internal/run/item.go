@@ -54,6 +54,19 @@ func (it *item) target() kube.Target {
 	return kube.Target{Resource: it.resource.GVR, Namespace: it.entry.Namespace, Name: it.entry.Name}
 }
 
+// fits reports whether a resource has the item's scope. A CRD may come back with the other.
+func (it *item) fits(resource discovery.Resource) bool {
+	return resource.Namespaced == (it.entry.Namespace != "")
+}
+
+// nearest returns a resource that serves the item's object, in its version if it can, or none.
+func (it *item) nearest(kinds *discovery.Kinds) discovery.Resource {
+	if resource, _ := kinds.Nearest(it.entry.WithVersion(it.entry.Version)); it.fits(resource) {
+		return resource
+	}
+	return discovery.Resource{}
+}
+
 func (it *item) isSecret() bool { return it.entry.GroupKind == mark.Secret }
 
 // gather makes an item of each template and each orphan, and records the intent to apply the templates.
@@ -143,7 +156,7 @@ func (r *run) want(it *item, t *template.Template, entries map[mark.Key]*record.
 // recorded returns the item of an entry that has no template.
 func (r *run) recorded(entry *record.Entry) *item {
 	it := &item{entry: *entry, stage: plan.StageOf(entry.GroupKind), note: r.state.notes[entry.Key]}
-	it.resource, _ = r.kinds.Nearest(entry.WithVersion(entry.Version))
+	it.resource = it.nearest(r.kinds)
 	if r.Hooks.Kinds.Ignore(entry.GroupKind) {
 		it.ignore()
 	}

@@ -150,7 +150,12 @@ func (p *pruner) kindGone(ctx context.Context, it *item) error {
 	if err != nil {
 		return err
 	}
-	if it.resource, _ = kinds.Nearest(it.entry.WithVersion(it.entry.Version)); it.served() {
+	if it.resource = it.nearest(kinds); it.served() {
+		return nil
+	}
+	gone := outcome{action: report.Pruned, message: "it has gone with its kind"}
+	if len(kinds.Versions(it.entry.GroupKind)) > 0 {
+		p.forget(it, gone) // The kind is back, with another scope.
 		return nil
 	}
 	unavailable := failure(report.ReasonUnavailable, "its API group %s does not answer", it.entry.Group)
@@ -167,6 +172,6 @@ func (p *pruner) kindGone(ctx context.Context, it *item) error {
 			return &fault{unavailable}
 		}
 	}
-	p.forget(it, outcome{action: report.Pruned, message: "it has gone with its kind"})
+	p.forget(it, gone)
 	return nil
 }

@@ -214,6 +214,7 @@ func (p *processor) finish(ctx context.Context, f finishedRun) {
 	p.running--
 	if outcome.Restored {
 		p.registry.Register(o.key(), outcome.Templates)
+		o.kindsChanged = true // The registry could not tell whose kinds changed during the run.
 	}
 	if outcome.Postponed {
 		o.cause = max(o.cause, finished.request.Cause)

@@ -205,3 +205,25 @@ func TestPrivateOutages(t *testing.T) {
 	e.edit("ConfigMap/a", value("edited"))
 	e.awaitField("ConfigMap/a", key, "2")
 }
+
+func TestAKindThatAppearsDuringARunIsRecorded(t *testing.T) {
+	e := newEnv(t, oneShot)
+	other := crd("metadata: {name: gadgets.$NS.example}\nspec: {names: {kind: Gadget, plural: gadgets}}")
+	e.race("gadgets", func() *call { return e.with(untilApplied).begin(other, widget("w")) }, func() { e.installCRD() }).ok()
+	e.submit(other).ok().want("Widget/w", report.Pruned)
+}
+
+func TestAnObjectHasGoneWithAKindThatChangedItsScope(t *testing.T) {
+	e := newEnv(t, oneShot)
+	e.installCRD()
+	e.sync(widget("w"), configMap("a"))
+	e.remove(widgetsCRD)
+	e.awaitGone(widgetsCRD)
+	e.create(crd("spec: {scope: Cluster}"))
+	e.eventually(func() error {
+		_, err := e.cluster.KubectlCommand(t, "get", "--raw", e.expand("/apis/$NS.example/v1/widgets")).Output()
+		return err
+	})
+	e.restart()
+	e.submit(configMap("a")).ok().want("Widget/w", report.Pruned)
+}
