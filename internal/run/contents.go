@@ -100,14 +100,27 @@ func (p *pruner) inspectUnserved(ctx context.Context, it *item) error {
 	if it.live == nil {
 		return p.read(ctx, it)
 	}
-	conditions, _, _ := unstructured.NestedSlice(it.live.Object, "status", "conditions")
 	it.contents = &contents{state: plan.Empty} // One that never was established can hold nothing.
-	for _, condition := range conditions {
-		if fields, _ := condition.(map[string]any); fields["type"] == "Established" && fields["status"] == "True" {
-			it.contents = unknowable("it serves no version")
-		}
+	if isEstablished(it.live) {
+		it.contents = unknowable("it serves no version")
 	}
 	return nil
+}
+
+func isEstablished(crd *unstructured.Unstructured) bool {
+	conditions, _, _ := unstructured.NestedSlice(crd.Object, "status", "conditions")
+	return slices.ContainsFunc(conditions, func(condition any) bool {
+		fields, _ := condition.(map[string]any)
+		return fields["type"] == "Established" && fields["status"] == "True"
+	})
+}
+
+func servesAny(crd *unstructured.Unstructured) bool {
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	return slices.ContainsFunc(versions, func(version any) bool {
+		fields, _ := version.(map[string]any)
+		return fields["served"] == true
+	})
 }
 
 // removesGroup reports whether a dry run would have deleted a group's APIService by now.

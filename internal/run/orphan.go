@@ -167,8 +167,9 @@ func (p *pruner) kindGone(ctx context.Context, it *item) error {
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
-		if crd != nil && it.entry.UID != "" {
-			unavailable.message = "its CRD exists, but serves no version"
+		// Without a UID it may exist all the same, if the answer to its creation was lost.
+		if crd != nil && (it.entry.UID != "" || isEstablished(crd) && servesAny(crd)) {
+			unavailable.message = "its CRD exists, but its kind is not served"
 			return &fault{unavailable}
 		}
 	}

@@ -227,3 +227,20 @@ func TestAnObjectHasGoneWithAKindThatChangedItsScope(t *testing.T) {
 	e.restart()
 	e.submit(configMap("a")).ok().want("Widget/w", report.Pruned)
 }
+
+func TestAnObjectInDoubtOutlastsADiscoveryThatLacksItsKind(t *testing.T) {
+	e := newEnv(t, oneShot)
+	e.installCRD()
+	e.proxy.InterceptN(1, writeOf("w"), apiproxy.DropAnswer())
+	e.submit(widget("w")).passing()
+
+	// An API server that is starting lists no custom resource.
+	starting := e.proxy.Intercept(isDiscovery, apiproxy.Rewrite(func(body []byte) []byte {
+		return []byte(strings.ReplaceAll(string(body), e.ns+".example", "other.example"))
+	}))
+	e.restart()
+	e.submit(configMap("a"))
+	starting.Remove()
+	e.submit(configMap("a")).ok()
+	e.wantGone("Widget/w")
+}
