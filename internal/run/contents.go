@@ -30,14 +30,16 @@ const maxHeld = 10_000
 type contents struct {
 	state   plan.Contents
 	message string
+	// passing is set if another look may tell more.
+	passing bool
 }
 
 func occupied(format string, args ...any) *contents {
-	return &contents{plan.Occupied, kube.Line(fmt.Sprintf(format, args...))}
+	return &contents{state: plan.Occupied, message: kube.Line(fmt.Sprintf(format, args...))}
 }
 
 func unknowable(format string, args ...any) *contents {
-	return &contents{plan.Unknowable, kube.Line("what it holds cannot be checked: " + fmt.Sprintf(format, args...))}
+	return &contents{state: plan.Unknowable, message: kube.Line("what it holds cannot be checked: " + fmt.Sprintf(format, args...))}
 }
 
 // inspectContents finds out whether deleting a Namespace or CRD would delete anything else.
@@ -60,14 +62,18 @@ func (p *pruner) inspectContents(ctx context.Context, it *item) (err error) {
 	}
 
 	objects, err := p.listHeld(ctx, held, namespace)
+	if err == nil {
+		objects, err = p.holders(ctx, kinds, objects)
+	}
 	if _, passing := kube.Classify(err); err != nil && (passing && p.spec.Purge != "" || ctx.Err() != nil) {
 		return err // A purge would let go of it for good.
 	} else if err != nil {
 		it.contents = unknowable("%s", kube.Describe(err, false))
+		it.contents.passing = passing
 		return nil
 	}
 	it.contents = &contents{state: plan.Empty}
-	for _, object := range p.holders(ctx, kinds, objects) {
+	for _, object := range objects {
 		if p.isSiblings(object) {
 			it.contents = nil
 			it.outcome = outcome{action: report.Waiting, reason: report.ReasonDeletionOrder, passing: true,
@@ -183,7 +189,7 @@ func (p *pruner) listHeld(ctx context.Context, kinds map[schema.GroupKind]discov
 
 // holders returns the objects that count. The cluster's defaults do not, nor
 // does what is on its way out, nor what garbage collection will take along.
-func (p *pruner) holders(ctx context.Context, kinds *discovery.Kinds, objects []heldObject) []heldObject {
+func (p *pruner) holders(ctx context.Context, kinds *discovery.Kinds, objects []heldObject) (holders []heldObject, err error) {
 	byUID := make(map[types.UID]heldObject, len(objects))
 	services := map[string]bool{}
 	for _, object := range objects {
@@ -199,7 +205,9 @@ func (p *pruner) holders(ctx context.Context, kinds *discovery.Kinds, objects []
 			return isGoing(held)
 		}
 		if _, known := verdicts[owner.UID]; !known {
-			verdicts[owner.UID] = p.going[owner.UID] || p.ownerIsGone(ctx, kinds, object, owner)
+			if verdicts[owner.UID] = p.going[owner.UID]; !verdicts[owner.UID] && err == nil {
+				verdicts[owner.UID], err = p.ownerIsGone(ctx, kinds, object, owner)
+			}
 		}
 		return verdicts[owner.UID]
 	}
@@ -212,21 +220,22 @@ func (p *pruner) holders(ctx context.Context, kinds *discovery.Kinds, objects []
 		}
 		return verdicts[uid]
 	}
-	return slices.DeleteFunc(slices.Clone(objects), isGoing)
+	holders = slices.DeleteFunc(slices.Clone(objects), isGoing)
+	return holders, err
 }
 
 // ownerIsGone reports whether the owner of a dependent is known not to exist.
-func (p *pruner) ownerIsGone(ctx context.Context, kinds *discovery.Kinds, object heldObject, owner metav1.OwnerReference) bool {
+func (p *pruner) ownerIsGone(ctx context.Context, kinds *discovery.Kinds, object heldObject, owner metav1.OwnerReference) (bool, error) {
 	resource, known := kinds.Nearest(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
 	if !known {
-		return false // The garbage collector will not take it either.
+		return false, nil // The garbage collector will not take it either.
 	}
 	target := kube.Target{Resource: resource.GVR, Name: owner.Name}
 	if resource.Namespaced {
 		target.Namespace = object.key.Namespace
 	}
 	live, err := p.client.Get(ctx, target)
-	return err == nil && (live == nil || live.GetUID() != owner.UID)
+	return err == nil && (live == nil || live.GetUID() != owner.UID), ifPassing(err)
 }
 
 // isFurniture reports whether an object is nobody's data.

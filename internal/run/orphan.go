@@ -56,7 +56,7 @@ func (p *pruner) step(ctx context.Context, it *item) error {
 	case plan.Inspect:
 		return p.inspectContents(ctx, it)
 	case plan.Keep:
-		kept := outcome{action: report.Kept, reason: d.Reason, message: it.contents.message}
+		kept := outcome{action: report.Kept, reason: d.Reason, message: it.contents.message, passing: it.contents.passing}
 		if p.spec.Purge != "" {
 			return p.letGo(ctx, it, kept)
 		}

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -22,7 +24,11 @@ const accountPrefix = "system:serviceaccount:"
 // purge deletes every orphan, and last what the purge itself stands on: the
 // namespace of the record, then the acting account's rights.
 func (p *pruner) purge(ctx context.Context) {
-	rights := p.ownRights(ctx)
+	rights, err := p.ownRights(ctx)
+	if err != nil {
+		p.abort(err)
+		return
+	}
 	var first, home []*item
 	for _, it := range p.orphans {
 		switch {
@@ -70,7 +76,7 @@ func (p *pruner) stepLast(ctx context.Context, it *item) error {
 
 // ownRights returns the orphans that give the acting account its rights: the
 // bindings that name it, then their roles, then the account itself.
-func (p *pruner) ownRights(ctx context.Context) []*item {
+func (p *pruner) ownRights(ctx context.Context) ([]*item, error) {
 	var bindings []*item
 	for _, it := range p.orphans {
 		if it.served() && (it.entry.GroupKind == mark.RoleBinding || it.entry.GroupKind == mark.ClusterRoleBinding) {
@@ -78,14 +84,17 @@ func (p *pruner) ownRights(ctx context.Context) []*item {
 		}
 	}
 	if len(bindings) == 0 {
-		return nil
+		return nil, nil
 	}
-	user := p.actingUser(ctx)
-	if slices.Contains(user.Groups, "system:masters") {
-		return nil
+	user, err := p.actingUser(ctx)
+	if err != nil || slices.Contains(user.Groups, "system:masters") {
+		return nil, err
 	}
 	if p.state.rights == nil {
-		p.state.rights = p.readRights(ctx, bindings, user)
+		if err := p.readBindings(ctx, bindings); err != nil {
+			return nil, err
+		}
+		p.state.rights = p.rightsAmong(bindings, user)
 	}
 	var rights []*item
 	for _, key := range p.state.rights {
@@ -93,12 +102,33 @@ func (p *pruner) ownRights(ctx context.Context) []*item {
 			rights = append(rights, p.orphans[i])
 		}
 	}
-	return rights
+	return rights, nil
 }
 
-func (p *pruner) readRights(ctx context.Context, bindings []*item, user authenticationv1.UserInfo) []mark.Key {
-	// A binding that cannot be read goes in its usual turn, where that fault is reported.
-	p.each(ctx, bindings, func(ctx context.Context, it *item) { _ = p.read(ctx, it) })
+// readBindings fails for a passing fault only. A binding that may not be read
+// goes in its usual turn, where that is reported.
+func (p *pruner) readBindings(ctx context.Context, bindings []*item) error {
+	var passing atomic.Pointer[error]
+	p.each(ctx, bindings, func(ctx context.Context, it *item) {
+		if err := ifPassing(p.read(ctx, it)); err != nil {
+			passing.Store(&err)
+		}
+	})
+	if err := passing.Load(); err != nil {
+		return *err
+	}
+	return ctx.Err()
+}
+
+// ifPassing returns the error of a question that is worth asking again, and nil for any other.
+func ifPassing(err error) error {
+	if _, passing := kube.Classify(err); !passing || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (p *pruner) rightsAmong(bindings []*item, user authenticationv1.UserInfo) []mark.Key {
 	keys := []mark.Key{}
 	var roles []mark.Key
 	for _, it := range bindings {
@@ -127,14 +157,14 @@ func (p *pruner) readRights(ctx context.Context, bindings []*item, user authenti
 }
 
 // actingUser returns who the order's requests come from, or nobody if the server does not say.
-func (p *pruner) actingUser(ctx context.Context) authenticationv1.UserInfo {
+func (p *pruner) actingUser(ctx context.Context) (authenticationv1.UserInfo, error) {
 	if p.spec.ServiceAccount != "" {
 		groups := []string{"system:serviceaccounts", "system:serviceaccounts:" + p.state.Owner.Host.Namespace}
-		return authenticationv1.UserInfo{Username: p.account(), Groups: groups}
+		return authenticationv1.UserInfo{Username: p.account(), Groups: groups}, nil
 	}
 	review := authenticationv1.SelfSubjectReview{TypeMeta: metav1.TypeMeta{APIVersion: "authentication.k8s.io/v1", Kind: "SelfSubjectReview"}}
-	_, _ = p.client.Do(ctx, kube.Request{Verb: http.MethodPost, Target: kube.Target{Resource: kube.SelfReviews}, Body: review}, &review)
-	return review.Status.UserInfo
+	_, err := p.client.Do(ctx, kube.Request{Verb: http.MethodPost, Target: kube.Target{Resource: kube.SelfReviews}, Body: review}, &review)
+	return review.Status.UserInfo, ifPassing(err)
 }
 
 func isSubject(user authenticationv1.UserInfo, subject rbacv1.Subject, namespace string) bool {

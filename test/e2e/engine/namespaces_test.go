@@ -158,3 +158,12 @@ func TestANamespaceThatLeftTheOrderAndIsMadeAgainIsNotLeaked(t *testing.T) {
 	e.submit(inside).ok().want("Namespace/$NS-own", report.Created, report.ReasonMissingNamespace)
 	e.purge().want("Namespace/$NS-own", report.Pruned)
 }
+
+func TestAPassingFaultOnlyPutsOffThePruneOfANamespace(t *testing.T) {
+	e := newEnv(t)
+	e.sync(namespace("$NS-own"), configMap("a"))
+	e.settle("namespaces", "configmaps")
+	e.proxy.InterceptN(1, apiproxy.Like(request{Verb: "list", Resource: "pods"}), apiproxy.Fail(http.StatusInternalServerError))
+	e.submit(configMap("a"))
+	e.awaitGone("Namespace/$NS-own")
+}

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/internal/testcluster"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -182,5 +184,19 @@ func TestAKindThatCannotBeWatchedIsCheckedAtResync(t *testing.T) {
 			e.awaitLive("ConfigMap/b")
 			e.purge().only(2, report.Pruned)
 		})
+	}
+}
+
+func TestAPassingFaultDoesNotCostAPurgeItsRights(t *testing.T) {
+	e := newEnv(t)
+	templates := []object{role("tenant"), roleBinding("tenant"), role("unrelated")}
+	e.sync(templates...)
+	e.awaitAccess(e.cluster.ServiceAccount(t, e.ns, "tenant"), true)
+	e = e.with(account("tenant"))
+	e.sync(templates...)
+	e.proxy.InterceptN(1, apiproxy.Like(request{Verb: "get", Resource: "rolebindings"}), apiproxy.Fail(http.StatusInternalServerError))
+	deletes := e.during(func() { e.purge() }).Where(isObjectWrite)
+	if deletes[0].Name != "unrelated" {
+		t.Errorf("the purge's own rights did not go last:%v", deletes)
 	}
 }
