@@ -28,11 +28,14 @@ func (n *News) Changed(name string) {
 	switch {
 	case n.all || slices.Contains(n.names, name):
 	case len(n.names) == maxNews:
-		n.names, n.all = nil, true
+		n.Missed()
 	default:
 		n.names = append(n.names, name)
 	}
 }
+
+// Missed adds that any object may have changed.
+func (n *News) Missed() { n.names, n.all = nil, true }
 
 // WentUnhealthy adds an object that was unhealthy when it went.
 func (n *News) WentUnhealthy(uid types.UID) { n.failed = append(n.failed, uid) }

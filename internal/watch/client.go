@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tplsync/tplsync/internal/kube"
+	"github.com/tplsync/tplsync/internal/observe"
 )
 
 // leanClient is the dynamic client that an informer gets, with a list of its
@@ -24,6 +25,10 @@ type leanClient struct {
 
 // sightingKey is the only key of an item of leanClient's lists.
 const sightingKey = "sighting"
+
+// endOfList names an item that ends each list, and is no object's name. An
+// informer has no other way to tell its handler that it has taken a list in.
+const endOfList = "."
 
 func (c leanClient) Resource(schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
 	return c
@@ -46,6 +51,8 @@ func (r leanResource) List(ctx context.Context, options metav1.ListOptions) (*un
 			list.Items = append(list.Items, unstructured.Unstructured{Object: map[string]any{sightingKey: set.sight(live)}})
 			return true
 		})
+	end := &sighting{name: endOfList, Object: observe.Object{ResourceVersion: list.GetResourceVersion()}}
+	list.Items = append(list.Items, unstructured.Unstructured{Object: map[string]any{sightingKey: end}})
 	return list, err
 }
 

@@ -81,9 +81,9 @@ func (s *Set) start(scope Scope) *View {
 		tried()
 	})
 	_, _ = informer.AddEventHandlerWithOptions(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { s.changed(nil, item) },
-		UpdateFunc: s.changed,
-		DeleteFunc: func(item any) { s.changed(item, nil) },
+		AddFunc:    func(item any) { s.changed(scope, nil, item) },
+		UpdateFunc: func(before, after any) { s.changed(scope, before, after) },
+		DeleteFunc: func(item any) { s.changed(scope, item, nil) },
 	}, cache.HandlerOptions{Logger: &log})
 
 	s.running.Go(func() { informer.RunWithContext(ctx) })
@@ -97,7 +97,7 @@ func (s *Set) start(scope Scope) *View {
 	return view
 }
 
-func (s *Set) changed(before, after any) {
+func (s *Set) changed(scope Scope, before, after any) {
 	var change Change
 	if was := seen(before); was != nil {
 		change.Name, change.Before = was.name, &was.Object
@@ -105,8 +105,10 @@ func (s *Set) changed(before, after any) {
 	if is := seen(after); is != nil {
 		change.Name, change.After = is.name, &is.Object
 	}
-	if !observe.Same(change.Before, change.After) {
-		s.notify(change)
+	if change.Name == endOfList {
+		s.missed(scope) // What came and went before a list is in no event.
+	} else if !observe.Same(change.Before, change.After) {
+		s.listener.Changed(change)
 	}
 }
 

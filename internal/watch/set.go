@@ -30,6 +30,13 @@ type Change struct {
 	Before, After *observe.Object
 }
 
+// Listener is told what the watches see. Its functions must not block.
+type Listener struct {
+	Changed func(Change)
+	// Missed is called for an owner any of whose objects may have changed unseen.
+	Missed func(owner mark.Hash)
+}
+
 // Set is the informers of one synchronizer. It watches a kind across the
 // cluster if it may, and otherwise in each namespace that is in use.
 type Set struct {
@@ -37,7 +44,7 @@ type Set struct {
 	client   kube.Client
 	dynamic  dynamic.Interface
 	observer *observe.Observer
-	notify   func(Change)
+	listener Listener
 	running  sync.WaitGroup
 
 	mu    sync.Mutex
@@ -52,11 +59,11 @@ type kind struct {
 	views map[string]*View
 }
 
-// New returns a set whose informers stop when ctx ends. notify must not block.
-func New(ctx context.Context, client kube.Client, observer *observe.Observer, notify func(Change)) (*Set, error) {
+// New returns a set whose informers stop when ctx ends.
+func New(ctx context.Context, client kube.Client, observer *observe.Observer, listener Listener) (*Set, error) {
 	dynamicClient, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
 	return &Set{
-		ctx: ctx, client: client, dynamic: dynamicClient, observer: observer, notify: notify,
+		ctx: ctx, client: client, dynamic: dynamicClient, observer: observer, listener: listener,
 		users: map[mark.Hash][]Scope{}, kinds: map[schema.GroupVersionResource]*kind{},
 	}, err
 }
@@ -132,6 +139,17 @@ func (s *Set) deny(scope Scope, view *View) {
 	if k := s.kinds[scope.Resource]; k != nil && s.ctx.Err() == nil {
 		for namespace := range k.users {
 			s.view(Scope{scope.Resource, namespace})
+		}
+	}
+}
+
+// missed tells the owners that rely on a scope to look at all that they have.
+func (s *Set) missed(scope Scope) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for owner, used := range s.users {
+		if slices.ContainsFunc(used, func(u Scope) bool { return u == scope || scope == Scope{Resource: u.Resource} }) {
+			s.listener.Missed(owner)
 		}
 	}
 }

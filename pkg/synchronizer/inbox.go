@@ -93,6 +93,10 @@ func (i *inbox) objectChanged(change watch.Change) {
 	})
 }
 
+func (i *inbox) eventsMissed(owner mark.Hash) {
+	i.post(func(n *news) { n.wake(owner, 0).Missed() })
+}
+
 func (i *inbox) recordChanged(owner mark.Owner, gone bool) {
 	i.post(func(n *news) { n.records[owner] = gone })
 }

@@ -68,7 +68,8 @@ func newProcessor(ctx context.Context, s *Synchronizer, background *sync.WaitGro
 		finished: make(chan finishedRun), rediscovery: make(chan struct{}, 1),
 	}
 	var err error
-	if p.watches, err = watch.New(ctx, s.engine.Client, s.engine.Observer, s.inbox.objectChanged); err != nil {
+	listener := watch.Listener{Changed: s.inbox.objectChanged, Missed: s.inbox.eventsMissed}
+	if p.watches, err = watch.New(ctx, s.engine.Client, s.engine.Observer, listener); err != nil {
 		return nil, err
 	}
 	if !s.options.OneShot {

@@ -257,3 +257,24 @@ func TestAKindHasOneWatchWhichEndsWhenUnused(t *testing.T) {
 	e.remove("Service/a")
 	e.awaitLive("Service/a")
 }
+
+func TestWhatCameAndWentUnwatchedIsHealed(t *testing.T) {
+	e := newEnv(t)
+	listing := e.hang(apiproxy.Like(request{Verb: "list", Resource: "configmaps"}))
+	e.submit(configMap("a")).ok()
+	e.remove("ConfigMap/a")
+	listing.Remove()
+	e.awaitLive("ConfigMap/a")
+
+	// And between two lists.
+	e.settle("configmaps")
+	expired := e.proxy.Intercept(isWatch, apiproxy.Fail(http.StatusGone))
+	listing = e.hang(apiproxy.Like(request{Verb: "list", Resource: "configmaps"}))
+	e.proxy.Disconnect()
+	e.awaitHits(listing, 1)
+	e.submit(configMap("a"), configMap("b")).ok()
+	e.remove("ConfigMap/b")
+	expired.Remove()
+	listing.Remove()
+	e.awaitLive("ConfigMap/b")
+}
