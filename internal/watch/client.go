@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tplsync/tplsync/internal/kube"
@@ -21,6 +22,8 @@ type leanClient struct {
 	kube.NoStreamedLists
 	set   *Set
 	scope Scope
+	// watching is called each time the server grants a watch.
+	watching func()
 }
 
 // sightingKey is the only key of an item of leanClient's lists.
@@ -54,6 +57,14 @@ func (r leanResource) List(ctx context.Context, options metav1.ListOptions) (*un
 	end := &sighting{name: endOfList, Object: observe.Object{ResourceVersion: list.GetResourceVersion()}}
 	list.Items = append(list.Items, unstructured.Unstructured{Object: map[string]any{sightingKey: end}})
 	return list, err
+}
+
+func (r leanResource) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	events, err := r.ResourceInterface.Watch(ctx, options)
+	if err == nil {
+		r.client.watching()
+	}
+	return events, err
 }
 
 // sight boils an object down, unless a list has done so already.

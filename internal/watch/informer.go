@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,8 +55,29 @@ func (s *sighting) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: s.namespace, Name: s.name, ResourceVersion: s.ResourceVersion}
 }
 
+// refusalGrace is how long a watch that was granted before has to be refused for
+// that to count. An API server that is starting refuses everybody for a moment.
+const refusalGrace = 30 * time.Second
+
+// refusals is one informer's, whose one goroutine lists, watches and reports errors.
+type refusals struct {
+	wasGranted bool
+	since      time.Time
+}
+
+func (r *refusals) granted() { *r = refusals{wasGranted: true} }
+
+// stand takes note of a refusal, and reports whether to give up.
+func (r *refusals) stand() bool {
+	if r.since.IsZero() {
+		r.since = time.Now()
+	}
+	return !r.wasGranted || time.Since(r.since) > refusalGrace
+}
+
 func (s *Set) start(scope Scope) *View {
-	client := leanClient{NamespaceableResourceInterface: s.dynamic.Resource(scope.Resource), set: s, scope: scope}
+	var refusals refusals
+	client := leanClient{NamespaceableResourceInterface: s.dynamic.Resource(scope.Resource), set: s, scope: scope, watching: refusals.granted}
 	informer := dynamicinformer.NewFilteredDynamicInformer(client, scope.Resource, scope.Namespace, 0, nil,
 		func(options *metav1.ListOptions) {
 			options.LabelSelector = extension.LabelSynchronizer + "=" + s.observer.ID
@@ -75,7 +97,7 @@ func (s *Set) start(scope Scope) *View {
 	})
 	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, _ *cache.Reflector, err error) {
 		log.V(2).Info("Cannot watch", "cause", kube.Describe(err, false))
-		if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+		if (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)) && refusals.stand() {
 			s.deny(scope, view)
 		}
 		tried()

@@ -278,3 +278,16 @@ func TestWhatCameAndWentUnwatchedIsHealed(t *testing.T) {
 	listing.Remove()
 	e.awaitLive("ConfigMap/b")
 }
+
+// An API server that is starting refuses everybody, until it has read the roles.
+func TestAWatchOutlastsABriefRefusal(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a"))
+	e.settle("configmaps")
+	refused := e.proxy.Intercept(apiproxy.Like(request{Resource: "configmaps"}), apiproxy.Fail(http.StatusForbidden))
+	e.proxy.Disconnect()
+	e.awaitHits(refused, 2)
+	refused.Remove()
+	e.edit("ConfigMap/a", value("edited"))
+	e.awaitField("ConfigMap/a", key, "1")
+}
