@@ -181,8 +181,8 @@ func (r *run) saw(it *item, live *unstructured.Unstructured) {
 	}
 	if it.Object = r.Observer.Observe(live, r.self); r.concerns(it.Object) {
 		it.note.seen = it.Object
-		it.watched = it.watched && !it.Object.Unlabelled
 	}
+	it.watched = it.watched && it.note.seen != nil && !it.Object.Unlabelled
 }
 
 // concerns reports whether the owner has written to an object: its marks or its claim.

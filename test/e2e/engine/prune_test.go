@@ -137,3 +137,14 @@ func TestAnOrderReplacesTheRemainderOfAPurge(t *testing.T) {
 	e.awaitApplied()
 	sameUID()
 }
+
+func TestATemplateWaitsOutSomebodyElsesTerminatingObject(t *testing.T) {
+	e := newEnv(t)
+	e.create(configMap("a", "metadata: {finalizers: [example.com/hold]}"))
+	e.remove("ConfigMap/a")
+	e.sync(configMap("b"))
+	e.settle("configmaps")
+	e.submit(configMap("a"), configMap("b")).want("ConfigMap/a", report.Terminating)
+	e.edit("ConfigMap/a", "metadata: {finalizers: null}")
+	e.awaitAction("ConfigMap/a", report.Created)
+}
