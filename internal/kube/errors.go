@@ -67,6 +67,7 @@ const (
 	untypedPatch   = "failed to create typed patch object"
 	undeclared     = "field not declared in schema"
 	missingAccount = "error looking up service account"
+	terminatingCRD = "custom resource definition is terminating"
 )
 
 // IsSchemaFault reports whether an apply failed because an object, or the
@@ -92,6 +93,8 @@ func Classify(err error) (reason report.Reason, passing bool) {
 	switch code := statusOf(err).Code; {
 	case IsSchemaFault(err):
 		return report.ReasonInvalid, false
+	case strings.Contains(statusOf(err).Message, terminatingCRD):
+		return report.ReasonUnavailable, true
 	case code == http.StatusForbidden:
 		return report.ReasonForbidden, IsPrerequisiteMissing(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 	case slices.Contains([]int32{400, 405, 406, 413, 415, 422}, code):

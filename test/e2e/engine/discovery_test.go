@@ -244,3 +244,12 @@ func TestAnObjectInDoubtOutlastsADiscoveryThatLacksItsKind(t *testing.T) {
 	e.submit(configMap("a")).ok()
 	e.wantGone("Widget/w")
 }
+
+func TestATerminatingCRDIsAPassingFault(t *testing.T) {
+	e := newEnv(t)
+	e.installCRD()
+	e.create(widget("slow", "metadata: {finalizers: [example.com/hold]}"))
+	e.remove(widgetsCRD)
+	e.awaitField("Widget/slow", ".metadata.deletionGracePeriodSeconds", "0")
+	e.submit(widget("w")).passing()
+}
