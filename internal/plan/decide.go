@@ -211,6 +211,8 @@ func (w Wanted) decideNobodys() Decision {
 		return w.onceRead(Apply, report.ReasonHealed) // Somebody has removed our marks.
 	case w.Adopt || w.Template.Adopt:
 		return w.adopt()
+	case len(live.Claims) > 0:
+		return w.onceRead(Claim, "") // It is on its way to another host.
 	default:
 		return Decision{Refuse, report.ReasonNotOwned}
 	}

@@ -45,9 +45,10 @@ func (r *run) claim(ctx context.Context, it *item) error {
 	if same {
 		e.Applied, it.outcome = it.template.Hash, shared
 		it.outcome.message = fmt.Sprintf("%s owns it, and wants the same", r.ownerOf(it))
-		return nil
+	} else {
+		it.outcome = failure(report.ReasonConflict, "%s owns it, and wants something else; it is handed over when that host lets go", r.ownerOf(it))
 	}
-	it.outcome = failure(report.ReasonConflict, "%s owns it, and wants something else; it is handed over when that host lets go", r.ownerOf(it))
+	it.outcome.passing = it.Object.Owner == "" // No watch sees it until a claimant has taken it over.
 	return nil
 }
 

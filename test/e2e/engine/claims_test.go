@@ -211,3 +211,13 @@ func TestAClaimOnASuccessorIsRecordedFirst(t *testing.T) {
 	a.purge().want(common, report.Released, report.ReasonClaimed)
 	b.purge().want(common, report.Pruned)
 }
+
+func TestAnObjectThatIsBeingHandedOverIsClaimedNotRefused(t *testing.T) {
+	a, b := sharing(t, oneShot)
+	a.purge().want(common, report.Released, report.ReasonClaimed)
+	c := a.with(host("c"))
+	c.submit(configMap("common")).only(1, report.Shared)
+	b.purge().want(common, report.Released, report.ReasonClaimed)
+	c.sync(configMap("common")).want(common, report.Updated, report.ReasonAdopted)
+	c.purge().want(common, report.Pruned)
+}
