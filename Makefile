@@ -5,8 +5,14 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 TEST_JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
 TESTFLAGS ?=
 BENCHFLAGS ?=
+FUZZTIME ?= 30s
 
-.PHONY: help build test lint generate demo demo-fleet soak sandbox sandbox-down bench control-plane
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty)
+IMAGE ?= tplsync:$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+DISTFLAGS ?= -trimpath
+
+.PHONY: help build test fuzz lint generate apidiff dist demo demo-fleet soak sandbox sandbox-down bench control-plane
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,6 +26,11 @@ test: control-plane ## Run every test, under the race detector
 	go test -race -p $(TEST_JOBS) -timeout 40m $(TESTFLAGS) ./...
 	go test -C bench -race $(TESTFLAGS) ./...
 
+fuzz: ## Run each fuzz test for FUZZTIME
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; \
+	done
+
 soak: ## Inject faults for long, with kills of the real programs
 	go test -tags soak -timeout 2h -run TestSoak -v ./test/faults
 
@@ -31,6 +42,13 @@ generate: bin/controller-gen ## Write the deep copies, the CRDs and the roles
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	bin/controller-gen rbac:roleName=tplsync-manager paths=./internal/controller/... paths=./cmd/manager/... output:rbac:dir=config/rbac
 	bin/controller-gen object crd rbac:roleName=website-operator paths=./examples/operator output:artifacts:config=examples/operator/config
+
+apidiff: bin/apidiff ## Compare the exported names of pkg/ and api/ with BASE, by default the last tag
+	@hack/apidiff $(BASE)
+
+dist: export CGO_ENABLED ?= 0
+dist: ## Write a release to dist/: an archive for each of PLATFORMS, the manifest and checksums
+	go run $(DISTFLAGS) ./hack/dist -version '$(VERSION)' -image '$(IMAGE)' -flags '$(DISTFLAGS)' $(PLATFORMS)
 
 demo: build ## Watch an install, a change, a prune, a heal and a purge on a real control plane
 	@go run ./hack/playground demo
@@ -54,4 +72,8 @@ control-plane: ## Install etcd and Kubernetes if need be, and print their folder
 
 bin/controller-gen: hack/tools/go.mod hack/tools/go.sum
 	go build -C hack/tools -o ../../$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+	@touch $@
+
+bin/apidiff: hack/tools/go.mod hack/tools/go.sum
+	go build -C hack/tools -o ../../$@ golang.org/x/exp/cmd/apidiff
 	@touch $@

@@ -1,0 +1,137 @@
+// Dist is behind "make dist". It writes a release: an archive of the command line
+// for each platform, the manager's manifest, and their checksums.
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tplsync/tplsync/config"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
+)
+
+const versionVariable = "github.com/tplsync/tplsync/internal/version.stamped"
+
+// release is what to write. Its files are kept in memory until all are made.
+type release struct {
+	version, image string
+	platforms      []string
+	buildFlags     []string
+}
+
+func main() {
+	var r release
+	flag.StringVar(&r.version, "version", "", "the release's name")
+	flag.StringVar(&r.image, "image", "", "the manager's image, for the manifest")
+	buildFlags := flag.String("flags", "", "more flags for go build")
+	dir := flag.String("dir", "dist", "where to write")
+	flag.Parse()
+	r.platforms, r.buildFlags = flag.Args(), strings.Fields(*buildFlags)
+	if err := r.write(context.Background(), *dir); err != nil {
+		fmt.Fprintln(os.Stderr, "dist:", err)
+		os.Exit(1)
+	}
+}
+
+func (r release) write(ctx context.Context, dir string) error {
+	if !regexp.MustCompile(`^[\w.+-]+$`).MatchString(r.version) {
+		return fmt.Errorf("the version %q cannot be part of a file's name: set VERSION", r.version)
+	}
+	manifest, err := installManifest(ctx, r.image)
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{"tplsync_" + r.version + "_install.yaml": manifest}
+	for _, platform := range r.platforms {
+		fmt.Fprintln(os.Stderr, "building for", platform)
+		name, archive, err := r.archive(ctx, platform)
+		if err != nil {
+			return fmt.Errorf("%s: %w", platform, err)
+		}
+		files[name] = archive
+	}
+	files["tplsync_"+r.version+"_checksums.txt"] = checksums(files)
+
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := os.WriteFile(filepath.Join(dir, name), files[name], 0o644); err != nil {
+			return err
+		}
+		fmt.Println(filepath.Join(dir, name))
+	}
+	return nil
+}
+
+func installManifest(ctx context.Context, image string) ([]byte, error) {
+	if !regexp.MustCompile(`^\w[\w./:@-]*\w$`).MatchString(image) {
+		return nil, fmt.Errorf("%q is not an image's name: set IMAGE", image)
+	}
+	manifest, err := kustomize.Build(ctx, config.FS(), ".")
+	if err != nil {
+		return nil, err
+	}
+	placeholder := regexp.MustCompile(`(?m) image: ` + config.Image + `(:\S+)?$`)
+	if !placeholder.Match(manifest) {
+		return nil, errors.New("config/ does not name the image " + config.Image)
+	}
+	return placeholder.ReplaceAllLiteral(manifest, []byte(" image: "+image)), nil
+}
+
+func (r release) archive(ctx context.Context, platform string) (name string, data []byte, err error) {
+	system, processor, found := strings.Cut(platform, "/")
+	if !found {
+		return "", nil, errors.New("a platform reads like linux/amd64")
+	}
+	program, err := r.build(ctx, system, processor)
+	if err != nil {
+		return "", nil, err
+	}
+	licence, err := os.ReadFile("LICENSE")
+	if err != nil {
+		return "", nil, err
+	}
+	name = fmt.Sprintf("tplsync_%s_%s_%s", r.version, system, processor)
+	if system == "windows" {
+		data, err = zipped(entry{"tplsync.exe", 0o755, program}, entry{"LICENSE", 0o644, licence})
+		return name + ".zip", data, err
+	}
+	data, err = tarred(entry{"tplsync", 0o755, program}, entry{"LICENSE", 0o644, licence})
+	return name + ".tar.gz", data, err
+}
+
+func (r release) build(ctx context.Context, system, processor string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "tplsync-dist")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	program := filepath.Join(dir, "tplsync")
+	args := slices.Concat([]string{"build", "-o", program, "-ldflags=-s -w -X " + versionVariable + "=" + r.version}, r.buildFlags, []string{"./cmd/tplsync"})
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+processor), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(program)
+}
+
+// checksums is in the format of sha256sum.
+func checksums(files map[string][]byte) []byte {
+	var text []byte
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		text = fmt.Appendf(text, "%x  %s\n", sha256.Sum256(files[name]), name)
+	}
+	return text
+}
