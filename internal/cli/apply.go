@@ -56,7 +56,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply HOST (-f FILE|DIR|- | -k DIR)",
 		Short: "Make the cluster match the manifests, and prune what left them",
 		Example: `  tplsync apply web -n shop -f manifests/ --wait
-  helm template web ./chart | tplsync apply web -n shop -f -
+  helm template web ./chart -n shop --no-hooks | tplsync apply web -n shop -f -
   tplsync apply web -n shop -k overlays/dev --watch`,
 		Args: oneHost,
 		RunE: func(cmd *cobra.Command, args []string) error {

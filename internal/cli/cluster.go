@@ -14,7 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/tplsync/tplsync/config"
 	"github.com/tplsync/tplsync/internal/celhealth"
+	"github.com/tplsync/tplsync/internal/version"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
@@ -33,7 +35,7 @@ type cluster struct {
 // connect reads the kubeconfig. It makes no request.
 func (a *app) connect() (cluster, error) {
 	loader := a.kube.ToRawKubeConfigLoader()
-	config, err := loader.ClientConfig()
+	access, err := loader.ClientConfig()
 	if err != nil {
 		return cluster{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
@@ -41,7 +43,7 @@ func (a *app) connect() (cluster, error) {
 	if err != nil {
 		return cluster{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	if config.Host != *a.kube.APIServer && isFallback(config.Host, raw) {
+	if access.Host != *a.kube.APIServer && isFallback(access.Host, raw) {
 		return cluster{}, errors.New("no cluster is chosen: set KUBECONFIG, or pass --kubeconfig or --context")
 	}
 	namespace, _, err := loader.Namespace()
@@ -51,9 +53,9 @@ func (a *app) connect() (cluster, error) {
 	if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
 		return cluster{}, fmt.Errorf("the namespace %q is not valid: %s", namespace, strings.Join(faults, "; "))
 	}
-	config.QPS = -1 // the server's priority and fairness sets the pace
-	config.UserAgent = "tplsync"
-	return cluster{config: config, namespace: namespace}, nil
+	access.QPS = -1 // the server's priority and fairness sets the pace
+	access.UserAgent = "tplsync/" + version.Get()
+	return cluster{config: access, namespace: namespace}, nil
 }
 
 // isFallback reports whether server is merely client-go's default. Whatever
@@ -86,10 +88,13 @@ type recordFlags struct{ id, namespace string }
 
 func (r *recordFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&r.id, "synchronizer", ownID, `the ID of the synchronizer that has the host, such as "manager"`)
-	flags.StringVar(&r.namespace, "record-namespace", "", "the namespace of that synchronizer's records (default: the host's)")
+	flags.StringVar(&r.namespace, "record-namespace", "", "the namespace of that synchronizer's records (default: the host's, or the manager's "+config.Namespace+")")
 }
 
 func (r recordFlags) options() synchronizer.Options {
+	if r.id == managerID {
+		r.namespace = cmp.Or(r.namespace, config.Namespace)
+	}
 	return synchronizer.Options{ID: r.id, Namespace: r.namespace, OneShot: true}
 }
 

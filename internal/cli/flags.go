@@ -28,6 +28,22 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
+// list is a flag that may be repeated, or take values between commas. Unlike
+// pflag's it refuses an empty value: an unset variable must not shorten an order.
+type list []string
+
+func (l *list) String() string { return strings.Join(*l, ",") }
+func (l *list) Type() string   { return "stringSlice" } // by which cobra knows to offer it again
+
+func (l *list) Set(value string) error {
+	values := strings.Split(value, ",")
+	if slices.Contains(values, "") {
+		return errors.New("a value is empty")
+	}
+	*l = append(*l, values...)
+	return nil
+}
+
 // timeout is a flag that takes a duration, where zero means no limit.
 type timeout time.Duration
 

@@ -25,21 +25,21 @@ var prunePolicies = map[string]synchronizer.PrunePolicy{
 
 // orderFlags are the flags from which apply and diff make an order.
 type orderFlags struct {
-	files         []string
+	files         list
 	recursive     bool
 	kustomization string
 
 	adopt, recreate, allowEmpty bool
-	takeFrom                    []string
+	takeFrom                    list
 	prune                       choice
 }
 
 func (f *orderFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVarP(&f.files, "filename", "f", nil, "a manifest, a directory of them, or - for stdin; may be repeated")
+	flags.VarP(&f.files, "filename", "f", "the `PATH` of a manifest or a directory of them, or - for stdin; may be repeated")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read subdirectories too")
-	flags.StringVarP(&f.kustomization, "kustomize", "k", "", "a directory with a Kustomization")
+	flags.StringVarP(&f.kustomization, "kustomize", "k", "", "the `DIR` of a Kustomization")
 	flags.BoolVar(&f.adopt, "adopt", false, "take over objects that exist and are no host's")
-	flags.StringSliceVar(&f.takeFrom, "take-from", nil, "take over objects from this `NAMESPACE/HOST`; may be repeated")
+	flags.Var(&f.takeFrom, "take-from", "take over objects from this `NAMESPACE/HOST`; may be repeated")
 	flags.BoolVar(&f.recreate, "recreate", false, "replace an object when an immutable field changes")
 	flags.BoolVar(&f.allowEmpty, "allow-empty", false, "accept an order with no objects, which prunes them all")
 	f.prune = choice{value: "after-success", allowed: []string{"after-success", "despite-failures", "never"}}

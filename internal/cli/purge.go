@@ -29,7 +29,7 @@ func (a *app) purgeCommand() *cobra.Command {
 		Example: `  tplsync purge web -n shop
 
   # What a deleted Subscription had to leave behind:
-  tplsync purge shop -n team-a --synchronizer manager --record-namespace tplsync-system`,
+  tplsync purge shop -n team-a --synchronizer manager`,
 		Args: oneHost,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.purge(cmd.Context(), args[0], flags) },
 	}

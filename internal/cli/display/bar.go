@@ -67,7 +67,7 @@ func (b *Bar) state() (done, total int, note string) {
 		return b.done, b.total, ""
 	}
 	first := slices.Min(slices.Collect(maps.Keys(b.awaited)))
-	return max(b.done-len(b.awaited), 0), b.total, escape(fmt.Sprintf(" waiting for %s: %s", first, b.awaited[first]))
+	return max(b.done-len(b.awaited), 0), b.total, escape(fmt.Sprintf(" %s: %s", first, b.awaited[first]))
 }
 
 // Show draws the bar until the function that it returns is called, which erases it.
@@ -91,13 +91,16 @@ func (b *Bar) Show(title string) (erase func()) {
 }
 
 func (b *Bar) draw(title string, stop <-chan struct{}) {
-	const width = 24
 	began := time.Now().Add(-barDelay)
 	style := mpb.BarStyle().Build()
 	progress := mpb.New(mpb.WithOutput(b.out))
 	// One filler draws the whole line, so that the note is what a narrow terminal cuts.
 	bar, err := progress.Add(0, mpb.BarFillerFunc(func(w io.Writer, space decor.Statistics) error {
 		done, total, note := b.state()
+		width := 24
+		if note != "" {
+			width = 7 // what it waits for matters more now
+		}
 		counts := fmt.Sprintf(" %d/%d %s", done, total, time.Since(began).Round(time.Second))
 		room := space.AvailableWidth - len(counts) - 1
 		space.Current, space.Total, space.RequestedWidth = int64(done), int64(total), min(width, max(room, 1))

@@ -13,6 +13,9 @@ import (
 // bytes that are not UTF-8.
 func unsafe(r rune) bool { return r == utf8.RuneError || !unicode.IsGraphic(r) }
 
+// IsPlain reports whether text needs no escaping.
+func IsPlain(text string) bool { return !strings.ContainsFunc(text, unsafe) }
+
 // replace spells out the characters of text for which which holds.
 func replace(text string, which func(rune) bool, spell func(rune) string) string {
 	if !strings.ContainsFunc(text, which) {

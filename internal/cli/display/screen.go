@@ -36,7 +36,7 @@ type stream struct {
 }
 
 func newStream(w io.Writer) stream {
-	terminal := IsTerminal(w) && os.Getenv("TERM") != "dumb"
+	terminal := IsTerminal(w) && takesEscapes(w.(*os.File))
 	return stream{Writer: w, terminal: terminal, coloured: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
@@ -77,6 +77,9 @@ func (s *Screen) write(text string) {
 		s.err = fmt.Errorf("cannot write the output: %w", err)
 	}
 }
+
+// Line writes a result of one line.
+func (s *Screen) Line(text string) { s.write(escape(text) + "\n") }
 
 // tell drops a failure to write to stderr, which has nowhere to go.
 func (s *Screen) tell(text string) { _, _ = io.WriteString(s.errOut, text) }

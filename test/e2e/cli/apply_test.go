@@ -77,6 +77,8 @@ func TestBadUsageExitsWith2AndWritesNothing(t *testing.T) {
 		"apply web -f a.yaml b.yaml":            "each file needs its own -f",
 		"apply shop/web -f a.yaml":              "has a slash",
 		"apply web -f gone.yaml":                "gone.yaml: no such file",
+		"apply web -f a.yaml --filename=":       "a value is empty",
+		"apply web -f a.yaml -f -":              "stdin: it is empty",
 		"apply web -f -":                        "no objects in stdin",
 		"apply web -f twice.yaml":               "twice.yaml:1 and twice.yaml:9",
 		"apply web -f a.yaml -k .":              "-k cannot be used with -f",

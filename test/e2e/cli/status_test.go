@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/internal/testcluster"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -98,6 +99,12 @@ func TestAnAdministratorPurgesAnotherSynchronizersHost(t *testing.T) {
 	sh.run(0, "purge shop"+theirs).says("1 pruned")
 	sh.wantConfigMaps("")
 	sh.run(0, "status"+theirs).says("no hosts")
+
+	proxy := sh.cluster.Proxy(t)
+	sh.through(proxy.Kubeconfig).run(2, "status shop --synchronizer manager")
+	if len(proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Namespace: "tplsync-system", Resource: "secrets"}))) == 0 {
+		t.Errorf("the manager's own namespace was not searched:\n%s", proxy.Requests())
+	}
 }
 
 func TestADamagedRecordStopsItsHost(t *testing.T) {

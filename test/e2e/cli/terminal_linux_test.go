@@ -3,12 +3,15 @@ package cli_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 )
 
 // terminal is a process whose three streams are a pseudo-terminal.
@@ -56,7 +59,8 @@ func (t terminal) answer(question, keys string) terminal {
 	return t
 }
 
-var colour = regexp.MustCompile("\x1b\\[[0-9]+m")
+// ownEscapes are colours, and the bar's way of redrawing its line.
+var ownEscapes = regexp.MustCompile("\x1b\\[([0-9]+m|1A\x1b\\[J)")
 
 func TestColourAndProgressOnATerminal(t *testing.T) {
 	sh := newShell(t)
@@ -67,7 +71,7 @@ func TestColourAndProgressOnATerminal(t *testing.T) {
 	plain.onTerminal("diff web -f app.yaml").wait(1).says("+kind: ConfigMap").omits("\x1b")
 
 	waiting := sh.onTerminal("apply web -f app.yaml --wait")
-	waiting.await("waiting for ConfigMap " + sh.namespace + "/a")
+	waiting.await("ConfigMap " + sh.namespace + "/a: the tplsync.io/health expression")
 	sh.kubectl("label configmap a ready=yes")
 	waiting.wait(0).says("applying "+sh.namespace+"/web", "\x1b[32mcreated\x1b[0m")
 }
@@ -96,24 +100,42 @@ func TestPurgeAsksOnlyOnATerminal(t *testing.T) {
 
 func TestTheClusterCannotCommandTheTerminal(t *testing.T) {
 	sh := newShell(t)
+	const commands = `\e]0;title\a\x9b2J\u202e` // in YAML's escapes
 	// A Role's name may hold anything but a slash and a percent sign.
-	sh.write("app.yaml", `apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: "a\e]0;title\a\x9b2J\u202e"
-  annotations: {note: "\e[2J\r\x9b2J"}
-`)
+	role := `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "a` + commands + `", annotations: {note: "\r` + commands + `"}}}` + "\n"
+	// The server quotes the port's name, and the health message the expression.
+	refused := `{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80, name: "` + commands + `"}]}}` + "\n"
+	sh.write("app.yaml", role)
+	sh.write("slow.yaml", role, configMap("slow", "1", `tplsync.io/health: "'`+commands+`' == ''"`))
+	sh.write("refused.yaml", role, refused)
+	sh.write("repeated.yaml", `{"`+commands+`": 1, "`+commands+`": 2}`)
+
+	// A proxy in front of a cluster can say anything at all.
+	failing := sh.cluster.Proxy(t)
+	failing.Intercept(apiproxy.Like(apiproxy.Request{Resource: "subscriptions"}), func(e apiproxy.Exchange) {
+		e.Writer.Header().Set("Warning", "299 - \"\u009b2Jtitle\"")
+		e.Writer.Header().Set("Content-Type", "application/json")
+		e.Writer.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(e.Writer, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": "\u001b]0;title\u0007"}`)
+	})
+
 	for _, step := range []struct {
-		code int
-		line string
+		shell shell
+		code  int
+		line  string
 	}{
-		{1, "diff web -f app.yaml"},
-		{0, "apply web -f app.yaml -v=7"},
-		{0, "status web -o json"},
-		{0, "status web"},
-		{0, "purge web --yes -v=7"},
+		{sh, 1, "diff web -f app.yaml"},
+		{sh, 0, "apply web -f app.yaml -v=7"},
+		{sh, 2, "apply web -f repeated.yaml"},
+		{sh, 1, "apply web -f refused.yaml"},
+		{sh, 3, "apply web -f slow.yaml --wait --timeout 3s"},
+		{sh, 0, "status"},
+		{sh, 0, "status web -o json"},
+		{sh, 0, "status web"},
+		{sh.through(failing.Kubeconfig), 2, "status -v=7"},
+		{sh, 0, "purge web --yes -v=7"},
 	} {
-		shown := colour.ReplaceAllString(sh.onTerminal(step.line).wait(step.code).says("title").output(), "")
+		shown := ownEscapes.ReplaceAllString(step.shell.onTerminal(step.line).wait(step.code).says("title").output(), "")
 		if strings.ContainsAny(shown, "\x1b\a\u009b\u202e") {
 			t.Errorf("%s printed %q", step.line, shown)
 		}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+)
+
+// completionTimeout is how long a shell may hang on a key.
+const completionTimeout = 3 * time.Second
+
+// addCompletions teaches a command and those below it what their arguments can be.
+func (a *app) addCompletions(cmd *cobra.Command) {
+	switch {
+	case strings.Contains(cmd.Use, "HOST"):
+		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return a.completeFrom(a.hostNames)(cmd, args, typed)
+		}
+	case cmd.Runnable() && cmd.ValidArgsFunction == nil:
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	register := func(flag *pflag.Flag) {
+		if complete := a.flagCompletion(flag); complete != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // it fails only for a flag that has one already
+		}
+	}
+	cmd.Flags().VisitAll(register)
+	cmd.PersistentFlags().VisitAll(register)
+	for _, child := range cmd.Commands() {
+		a.addCompletions(child)
+	}
+}
+
+func (a *app) flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
+	if words, ok := flag.Value.(*choice); ok {
+		return cobra.FixedCompletions(words.allowed, cobra.ShellCompDirectiveNoFileComp)
+	}
+	switch flag.Name {
+	case "filename":
+		return cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+	case "kustomize":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case "context":
+		return a.completeFrom(a.contextNames)
+	case "namespace", "record-namespace":
+		return a.completeFrom(a.namespaceNames)
+	}
+	return nil
+}
+
+// completeFrom offers nothing where list fails. It leaves out the names that a
+// terminal would obey, since the shell prints them as they are.
+func (a *app) completeFrom(list func(context.Context, *cobra.Command) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		names, _ := list(ctx, cmd)
+		return slices.DeleteFunc(names, func(name string) bool {
+			return !strings.HasPrefix(name, typed) || !display.IsPlain(name)
+		}), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (a *app) contextNames(context.Context, *cobra.Command) ([]string, error) {
+	kubeconfig, err := a.kube.ToRawKubeConfigLoader().RawConfig()
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), err
+}
+
+func (a *app) namespaceNames(ctx context.Context, _ *cobra.Command) ([]string, error) {
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(list.Items))
+	for i, namespace := range list.Items {
+		names[i] = namespace.Name
+	}
+	return names, nil
+}
+
+func (a *app) hostNames(ctx context.Context, cmd *cobra.Command) ([]string, error) {
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	// A command that lacks these flags reads the command line's own records.
+	var records recordFlags
+	records.id, _ = cmd.Flags().GetString("synchronizer")
+	records.namespace, _ = cmd.Flags().GetString("record-namespace")
+	s, err := c.open(records.options())
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := s.Hosts(ctx)
+	var names []string
+	for _, host := range hosts {
+		if host.Namespace == c.namespace {
+			names = append(names, host.Name)
+		}
+	}
+	return names, err
+}
