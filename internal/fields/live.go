@@ -2,6 +2,7 @@ package fields
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 type Live struct {
 	object  map[string]any
 	manager string
+	// version is the API version of our last apply.
+	version string
 	owners
 }
 
@@ -39,7 +42,7 @@ func Of(object *unstructured.Unstructured, manager string) Live {
 		case entry.text("manager") != manager:
 			live.others = append(live.others, editor{entry.text("manager"), entry.text("subresource") == "scale", entry.set()})
 		case entry.text("operation") == "Apply":
-			live.ours = entry.set()
+			live.ours, live.version = entry.set(), entry.text("apiVersion")
 		}
 	}
 	return live
@@ -175,6 +178,11 @@ func (l Live) Rebase() []any {
 		return nil
 	}
 	return entries
+}
+
+// SameApply reports whether our manager has applied the same fields, in the same version, to both objects.
+func (l Live) SameApply(other Live) bool {
+	return l.version == other.version && reflect.DeepEqual(l.ours, other.ours)
 }
 
 // SameFields reports whether our manager owns just what another does, apart

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +70,10 @@ func mergeEntries(live, want []any, o owners) []any {
 	return append(merged, theirs...)
 }
 
-var subscripts = regexp.MustCompile(`\[[^\]]*\]`)
+var (
+	subscripts = regexp.MustCompile(`\[[^\]]*\]`)
+	numbers    = regexp.MustCompile(`\d+`)
+)
 
 // Unblock returns Merge(want) less the fields, not in want, that the server's
 // causes blame for its rejection of the apply. It returns nil if there are none.
@@ -81,7 +85,7 @@ func (l Live) Unblock(want map[string]any, rules []Rule, causes []metav1.StatusC
 		// A cause's positions are those of the server's own merge, so every entry is tried.
 		names := strings.Split(subscripts.ReplaceAllString(cause.Field, ""), ".")
 		if cause.Field != "" && names[0] != "metadata" && names[0] != "status" {
-			u := unblocker{message: cause.Message}
+			u := unblocker{cause: cause}
 			u.value(merged, want, names, o)
 			removed = removed || u.removed
 		}
@@ -93,7 +97,7 @@ func (l Live) Unblock(want map[string]any, rules []Rule, causes []metav1.StatusC
 }
 
 type unblocker struct {
-	message string
+	cause   metav1.StatusCause
 	removed bool
 }
 
@@ -147,10 +151,21 @@ func (u *unblocker) entries(merged, want []any, names []string, o owners) []any 
 		if len(names) != 1 {
 			return len(names) == 0
 		}
-		// The server quotes a value that is repeated or dangling, and none that is missing.
 		fields, _ := entry.(map[string]any)
-		return fields[names[0]] == nil || strings.Contains(u.message, fmt.Sprint(fields[names[0]]))
+		return u.blames(fields[names[0]])
 	})
 	u.removed = u.removed || len(want)+len(theirs) < len(merged)
 	return merged[:len(want)+len(theirs)]
+}
+
+// blames reports whether the cause is about a value. The server quotes one that is repeated or dangling.
+func (u *unblocker) blames(value any) bool {
+	switch value := value.(type) {
+	case nil:
+		return u.cause.Type == metav1.CauseTypeFieldValueRequired
+	case string:
+		return strings.Contains(u.cause.Message, strconv.Quote(value))
+	default:
+		return slices.Contains(numbers.FindAllString(u.cause.Message, -1), fmt.Sprint(value))
+	}
 }

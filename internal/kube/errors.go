@@ -67,6 +67,8 @@ const (
 	untypedPatch   = "failed to create typed patch object"
 	undeclared     = "field not declared in schema"
 	missingAccount = "error looking up service account"
+	tooLarge       = "etcdserver: request is too large"
+	tooLargeToSend = "trying to send message larger than max"
 	terminatingCRD = "custom resource definition is terminating"
 )
 
@@ -83,6 +85,12 @@ func IsStaleOwnership(err error) bool {
 	return IsSchemaFault(err) && !strings.Contains(statusOf(err).Message, untypedPatch)
 }
 
+// isTooLarge reports whether the server's storage cannot hold an object.
+func isTooLarge(err error) bool {
+	message := statusOf(err).Message
+	return strings.Contains(message, tooLarge) || strings.Contains(message, tooLargeToSend)
+}
+
 // IsPrerequisiteMissing reports whether a write needs another object to exist first.
 func IsPrerequisiteMissing(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && strings.Contains(statusOf(err).Message, missingAccount)
@@ -91,7 +99,7 @@ func IsPrerequisiteMissing(err error) bool {
 // Classify says what an error means, and whether it may pass by itself.
 func Classify(err error) (reason report.Reason, passing bool) {
 	switch code := statusOf(err).Code; {
-	case IsSchemaFault(err):
+	case IsSchemaFault(err) || isTooLarge(err):
 		return report.ReasonInvalid, false
 	case strings.Contains(statusOf(err).Message, terminatingCRD):
 		return report.ReasonUnavailable, true

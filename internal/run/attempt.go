@@ -15,7 +15,9 @@ import (
 
 const (
 	// maxRounds bounds the decisions on one object in one run.
-	maxRounds = 12
+	maxRounds = 32
+	// contestPause, times the round, lets a controller finish a burst of writes to the object.
+	contestPause = 2 * time.Millisecond
 	// settleTime is how long the server may go on using a CRD's old schema, or a deleted webhook.
 	settleTime  = 3 * time.Second
 	settlePause = 100 * time.Millisecond
@@ -33,6 +35,7 @@ func (r *run) attempt(ctx context.Context, it *item, step func(context.Context, 
 			break
 		}
 		if kube.IsGuardFailure(err) {
+			sleep(ctx, time.Duration(round-1)*contestPause)
 			err = r.read(ctx, it)
 		} else {
 			err = step(ctx, it)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tplsync/tplsync/internal/fields"
 	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/template"
@@ -87,13 +89,13 @@ func (r *run) ownerOf(it *item) string {
 
 // refusal says who has an object that is no host's.
 func (r *run) refusal(it *item) outcome {
-	holder := "somebody else"
+	holder, managers := "somebody else", it.live.GetManagedFields()
 	if release := it.live.GetAnnotations()["meta.helm.sh/release-name"]; release != "" {
 		holder = "the Helm release " + release
 	} else if owners := it.live.GetOwnerReferences(); len(owners) > 0 {
 		holder = owners[0].Kind + " " + owners[0].Name
-	} else if managers := it.live.GetManagedFields(); len(managers) > 0 {
-		holder = managers[0].Manager
+	} else if i := slices.IndexFunc(managers, func(m metav1.ManagedFieldsEntry) bool { return m.Subresource == "" }); i >= 0 {
+		holder = managers[i].Manager
 	}
 	return failure(report.ReasonNotOwned, "it exists, and %s has it; adopt it to take it over", holder)
 }

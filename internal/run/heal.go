@@ -73,7 +73,7 @@ func describeDrift(drift []report.Drift) string {
 		return "its fields had changed"
 	}
 	if drift[0].Path == "" && drift[0].Change == report.Removed {
-		return "it had been deleted"
+		return "it was deleted"
 	}
 	var parts []string
 	for _, d := range drift[:min(len(drift), most)] {

@@ -167,10 +167,13 @@ func isMoving(seen *observe.Object) bool {
 // read sets an item's sight from the server.
 func (r *run) read(ctx context.Context, it *item) error {
 	live, err := r.client.Get(ctx, it.target())
-	if err == nil {
-		r.saw(it, live)
+	if err != nil {
+		return err
 	}
-	return err
+	if r.saw(it, live); r.dry {
+		it.trail = nil // Nothing that the steps so far have done is in what was read.
+	}
+	return nil
 }
 
 // saw takes the server's answer, to a read or a write, as an item's sight. It is nil for a missing object.

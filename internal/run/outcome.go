@@ -79,6 +79,9 @@ func (r *run) finish(ctx context.Context, it *item) {
 	if it.note.stands != nil && (it.note.stands.action != o.action || it.note.stands.message != o.message) {
 		it.note.stands, it.note.basis = nil, nil
 	}
+	if t := it.trail; t != nil && t.rewritten && !t.applied && o.action == report.Unchanged {
+		*o = outcome{action: report.Updated, reason: t.reason} // The guard of the apply failed, and no apply was needed by then.
+	}
 	if t := it.trail; t != nil && t.reason == report.ReasonHealed && (o.wrote() || t.applied) {
 		if r.countHeal(it); o.wrote() {
 			o.message = describeDrift(t.found())
@@ -188,9 +191,9 @@ func (r *run) object(it *item) report.Object {
 	}
 	object.Health, object.HealthMessage = r.health(it)
 	switch {
-	case o.drift != nil:
+	case len(o.drift) > 0:
 		object.Drift = o.drift
-	case !e.Orphan && it.Object != nil && it.Object.Owner == r.self:
+	case o.drift == nil && !e.Orphan && it.Object != nil && it.Object.Owner == r.self:
 		object.Drift = it.Object.Added
 	}
 	return object

@@ -24,8 +24,9 @@ type trail struct {
 	reason        report.Reason
 	// drift is what is known to have drifted, and suspects what has if nothing else explains a change.
 	drift, suspects []report.Drift
-	// applied is set once an apply has gone through, even one that changed nothing.
-	repaired, applied bool
+	// rewritten is set once a repair or exact mode has changed the content, and
+	// applied once an apply has gone through, even one that changed nothing.
+	repaired, rewritten, applied bool
 }
 
 func (it *item) begin(reason report.Reason) *trail {
@@ -114,8 +115,15 @@ func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
 	if t.repaired && t.reason == "" {
 		it.outcome.reason, it.outcome.message = report.ReasonRepaired, "what stood in the way of the apply was removed first"
 	}
-	if t.before != nil && sameContent(t.before, answer) || t.before == nil && answer.GetResourceVersion() == seen.ResourceVersion {
+	switch manager := r.self.Manager(); {
+	case t.before == nil && answer.GetResourceVersion() == seen.ResourceVersion:
 		it.outcome = outcome{action: report.Unchanged}
+	case t.before == nil || !sameContent(t.before, answer):
+	case it.template.Hash == it.entry.Applied || fields.Of(t.before, manager).SameApply(fields.Of(answer, manager)):
+		it.outcome = outcome{action: report.Unchanged}
+	default:
+		// Without a read this cannot be told from any other change, and a plan must say the same.
+		it.outcome.message = "no value changes, only the API version or which fields are the host's"
 	}
 	r.applied(it, want, answer, len(retained) > 0)
 	return nil
@@ -133,7 +141,11 @@ func (r *run) owned(it *item) fields.Live { return fields.Of(it.live, r.self.Man
 // applied records that the object is now what the template says.
 func (r *run) applied(it *item, want, answer *unstructured.Unstructured, retained bool) {
 	if it.trail.applied = true; r.dry {
-		it.trail.after = answer
+		// What is left of others' additions. An adoption takes those of the installer over.
+		it.trail.after, it.outcome.drift = answer, []report.Drift{}
+		if it.trail.reason != report.ReasonAdopted {
+			it.outcome.drift = append(it.outcome.drift, r.Observer.Observe(answer, r.self).Added...)
+		}
 		return
 	}
 	r.saw(it, answer)

@@ -93,7 +93,9 @@ func (r *run) rewrite(ctx context.Context, it *item, next map[string]any) error 
 			patch = append(patch, patchOperation{Op: "remove", Path: "/" + name})
 		}
 	}
-	return r.patch(ctx, it, types.JSONPatchType, patch)
+	err := r.patch(ctx, it, types.JSONPatchType, patch)
+	it.trail.rewritten = it.trail.rewritten || err == nil
+	return err
 }
 
 // patchMetadata merges fields into the object's metadata.

@@ -200,3 +200,9 @@ func TestAnotherSynchronizersObjectIsNotAdopted(t *testing.T) {
 	e.wantOwned("ConfigMap/a")
 	e.wantField("ConfigMap/a", key, "1")
 }
+
+func TestARefusalDoesNotNameWhoWritesTheStatus(t *testing.T) {
+	e := newEnv(t)
+	e.installCRD()
+	e.wantNotIn(e.try(crd()).want(widgetsCRD, report.Failed, report.ReasonNotOwned).entry(widgetsCRD).Message, "kube-apiserver")
+}

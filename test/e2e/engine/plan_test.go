@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/internal/testcluster"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -101,4 +103,33 @@ func TestAPlanOfARunningSynchronizerChangesNothing(t *testing.T) {
 		}
 	})
 	e.submit(templates...).ok().follows(planned)
+}
+
+func TestAPlanListsOnlyTheDriftThatWouldBeLeft(t *testing.T) {
+	e := newEnv(t)
+	e.kubectl("create", "configmap", "installed", "--from-literal=key=1")
+	e.sync(configMap("edited"))
+	e.must(e.Suspend(e.ctx(), e.base.Host))
+	e.edit("ConfigMap/edited", "data: {key: edited, extra: added}")
+
+	planned, _ := e.with(adopt).plan(configMap("edited"), configMap("installed"))
+	for ref, want := range map[string]string{"ConfigMap/edited": "[.data.extra added by kubectl-patch]", "ConfigMap/installed": "[]"} {
+		if got := fmt.Sprint(planned.entry(ref).Drift); got != want {
+			t.Errorf("the drift of %s would be %s, want %s", ref, got, want)
+		}
+	}
+}
+
+func TestAPlanOfARepairSurvivesAWriteInBetween(t *testing.T) {
+	e := newEnv(t)
+	e.sync(deployment("web"))
+	e.plan(deployment("web"))
+	// The third dry run, after the apply and the repair, meets a newer version.
+	var dryRuns atomic.Int32
+	e.plannerProxy.Intercept(func(r request) bool { return r.Verb == "patch" && dryRuns.Add(1) == 3 }, func(x apiproxy.Exchange) {
+		e.edit("Deployment/web", annotated("busy", "yes"))
+		x.Forward()
+	})
+	planned, _ := e.plan(deployment("web", "spec: {strategy: {type: Recreate}}"))
+	planned.ok().want("Deployment/web", report.Updated, report.ReasonRepaired)
 }

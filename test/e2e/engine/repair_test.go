@@ -1,10 +1,12 @@
 package engine_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -75,4 +77,18 @@ func TestAHandEditThatCannotBeUndoneFailsWithoutALoop(t *testing.T) {
 	e.wantQuiet()
 	sameUID()
 	e.with(recreate).sync(configMap("a")).only(1, report.Recreated)
+}
+
+func TestARepairIsReportedThoughNoApplyFollows(t *testing.T) {
+	e := newEnv(t)
+	e.sync(deployment("web", "spec: {strategy: {type: Recreate}}"))
+	e.proxy.Intercept(func(r request) bool { return strings.Contains(r.URI, "force=true") }, func(x apiproxy.Exchange) {
+		if e.field("Deployment/web", ".spec.strategy.type") == "Recreate" {
+			e.edit("Deployment/web", annotated("busy", "yes"))
+		}
+		x.Forward()
+	})
+	e.edit("Deployment/web", "[{op: replace, path: /spec/strategy, value: {type: RollingUpdate}}]")
+	e.awaitAction("Deployment/web", report.Updated, report.ReasonHealed)
+	e.wantField("Deployment/web", ".spec.strategy", `{"type":"Recreate"}`)
 }
