@@ -44,13 +44,13 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		r.Watches.Use(r.self, nil)
 	}
 	switch {
-	case r.views == nil || err != nil && !r.secured.Load() && state.objects != nil:
+	case r.views == nil || err != nil && !r.secured.Load() && state.roster != nil:
 	case r.narrowed:
-		state.objects = r.amended()
+		state.roster = state.roster.amended(r.objects())
 	default:
-		state.objects = r.objects()
+		state.roster = state.roster.followedBy(r.objects())
 	}
-	out.Objects = state.objects
+	out.Roster = state.roster
 	out.Source = report.Source{Name: state.Owner.Source, Revision: r.spec.Revision, Purging: r.spec.Purge != "" && !out.Over, Suspended: r.spec.Suspended}
 
 	var retry bool
@@ -129,45 +129,13 @@ func (r *run) schedule(retry bool, limit time.Duration) time.Time {
 	return at
 }
 
-// objects returns the owner's status: this run's outcomes, and what the earlier
-// runs of the same order did where this one has nothing to add.
+// objects returns this run's outcomes.
 func (r *run) objects() []report.Object {
-	earlier := r.state.objects
 	objects := make([]report.Object, 0, len(r.wanted)+len(r.orphans))
 	for _, it := range r.items() {
 		if !it.forgotten || it.outcome.action != "" {
 			objects = append(objects, r.object(it))
 		}
 	}
-	type name struct{ apiVersion, kind, namespace, name string }
-	nameOf := func(o *report.Object) name { return name{o.APIVersion, o.Kind, o.Namespace, o.Name} }
-	// The two lists are nearly always in step, and then need no index.
-	inStep := 0
-	for ; inStep < min(len(objects), len(earlier)) && nameOf(&objects[inStep]) == nameOf(&earlier[inStep]); inStep++ {
-		carryOver(&objects[inStep], &earlier[inStep])
-	}
-	index := map[name]int{}
-	for i := inStep; i < len(objects) && inStep < len(earlier); i++ {
-		index[nameOf(&objects[i])] = i
-	}
-	var left []report.Object
-	for i := inStep; i < len(earlier); i++ {
-		if at, ok := index[nameOf(&earlier[i])]; ok {
-			carryOver(&objects[at], &earlier[i])
-		} else if earlier[i].Health == "" && earlier[i].Action.Done() {
-			left = append(left, earlier[i])
-		}
-	}
-	firstOrphan := slices.IndexFunc(objects, func(o report.Object) bool { return o.Health == "" })
-	if firstOrphan < 0 {
-		firstOrphan = len(objects)
-	}
-	return slices.Insert(objects, firstOrphan, left...)
-}
-
-func carryOver(now, earlier *report.Object) {
-	if now.Action == report.Unchanged && now.Reason == "" && (outcome{action: earlier.Action}).wrote() && earlier.Health != "" ||
-		now.Action == report.Shared && earlier.Action == report.Shared {
-		now.Action, now.Reason, now.Message, now.Warnings = earlier.Action, earlier.Reason, earlier.Message, earlier.Warnings
-	}
+	return objects
 }

@@ -81,8 +81,8 @@ type Request struct {
 // Outcome is where the owner stands after a run.
 type Outcome struct {
 	// Source has the error of the run as a whole, a *report.RunError.
-	Source  report.Source
-	Objects []report.Object
+	Source report.Source
+	Roster Roster
 	// Templates replaces the registry's if Restored is set.
 	Templates []*template.Template
 	Restored  bool
@@ -118,7 +118,7 @@ type State struct {
 	rights []mark.Key
 
 	notes    map[mark.Key]note
-	objects  []report.Object
+	roster   Roster
 	attempts int
 	retryAt  time.Time
 }
@@ -130,7 +130,7 @@ const maxRestarts = 10
 func (e *Engine) Run(ctx context.Context, state *State, request Request) Outcome {
 	if request.Cause == Ordered {
 		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged, Siblings: request.Siblings}
-		state.unsaved, state.passive, state.objects, state.attempts = true, false, nil, 0
+		state.unsaved, state.passive, state.roster, state.attempts = true, false, nil, 0
 		request.Reload = request.Reload || state.detached
 		state.detached, state.rights = false, nil
 	}
@@ -161,7 +161,7 @@ func (e *Engine) Preview(ctx context.Context, owner mark.Owner, request Request)
 	r := e.newRun(&State{Owner: owner, order: &request, unsaved: true}, request)
 	r.dry = true
 	outcome := r.conclude(ctx, r.pass(ctx))
-	return outcome.Objects, r.diffs(), outcome.Source.Err
+	return outcome.Roster.Objects(), r.diffs(), outcome.Source.Err
 }
 
 // Inspect says where an owner stands, from its record and its objects. It writes nothing.

@@ -9,7 +9,6 @@ import (
 	"github.com/tplsync/tplsync/internal/plan"
 	"github.com/tplsync/tplsync/internal/record"
 	"github.com/tplsync/tplsync/internal/template"
-	"github.com/tplsync/tplsync/pkg/report"
 )
 
 // maxNews is the most changed objects that are worth naming. Past it, a run looks at all.
@@ -80,30 +79,4 @@ func (r *run) narrow() bool {
 	sortForApplying(wanted)
 	r.wanted, r.narrowed = wanted, true
 	return true
-}
-
-// amended returns the owner's status with the outcomes of a narrowed run in it.
-func (r *run) amended() []report.Object {
-	objects := r.state.objects
-	copied := false
-	for _, it := range r.wanted {
-		now := r.object(it)
-		i := slices.IndexFunc(objects, func(o report.Object) bool {
-			return o.Name == now.Name && o.Kind == now.Kind && o.Namespace == now.Namespace && o.APIVersion == now.APIVersion
-		})
-		if carryOver(&now, &objects[i]); !SameObject(now, objects[i]) {
-			if !copied {
-				objects, copied = slices.Clone(objects), true // Callers have the old one.
-			}
-			objects[i] = now
-		}
-	}
-	return objects
-}
-
-// SameObject reports whether two outcomes of one source say the same.
-func SameObject(a, b report.Object) bool {
-	return a.Name == b.Name && a.Action == b.Action && a.Health == b.Health && a.Reason == b.Reason && a.Message == b.Message &&
-		a.HealthMessage == b.HealthMessage && a.Passing == b.Passing && a.Namespace == b.Namespace && a.Kind == b.Kind &&
-		a.APIVersion == b.APIVersion && slices.Equal(a.Drift, b.Drift) && slices.Equal(a.Warnings, b.Warnings)
 }

@@ -203,7 +203,7 @@ func differs(a, b run.Outcome) bool {
 		return true
 	}
 	a.Source.Err, b.Source.Err = nil, nil
-	return a.Source != b.Source || !slices.EqualFunc(a.Objects, b.Objects, run.SameObject)
+	return a.Source != b.Source || !a.Roster.Equal(b.Roster)
 }
 
 // finish takes a run's outcome, answers whoever has waited enough, and goes on to the next run.

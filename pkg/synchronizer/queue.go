@@ -36,8 +36,8 @@ type resourceOrder struct {
 
 // part is the answer for one source.
 type part struct {
-	objects []report.Object
-	err     error
+	roster run.Roster
+	err    error
 }
 
 func (o *resourceOrder) isPurge() bool { return o.request.Spec.Purge != "" }
@@ -107,7 +107,7 @@ func (o *resourceOrder) answer(err error) (report.Result, error) {
 	result := report.Result{Host: o.host}
 	var errs []error
 	for _, part := range o.parts {
-		if result.Objects = append(result.Objects, part.objects...); part.err != nil {
+		if result.Objects = append(result.Objects, part.roster.Objects()...); part.err != nil {
 			errs = append(errs, part.err)
 		}
 	}
@@ -151,7 +151,7 @@ func (o *resourceOrder) split() []*ticket {
 // update takes note of a run's outcome.
 func (t *ticket) update(outcome run.Outcome, cutShort bool) {
 	t.mu.Lock()
-	if t.parts[t.index].objects = outcome.Objects; !cutShort {
+	if t.parts[t.index].roster = outcome.Roster; !cutShort {
 		t.parts[t.index].err = outcome.Source.Err
 	}
 	t.mu.Unlock()
@@ -184,14 +184,13 @@ func (t *ticket) close(cause error) {
 
 // keepsWaiting reports whether the caller wants more than an outcome gives, and may get it.
 func (t *ticket) keepsWaiting(outcome run.Outcome) bool {
-	result := report.Result{Objects: outcome.Objects}
-	switch {
-	case t.wait == WaitForRun || t.ctx.Err() != nil || outcome.Over:
+	if t.wait == WaitForRun || t.ctx.Err() != nil || outcome.Over {
 		return false
-	case outcome.Source.Err != nil || !result.Applied():
-		return outcome.Pending
-	default:
-		return t.wait == WaitForHealthy && !result.Healthy() &&
-			!slices.ContainsFunc(outcome.Objects, func(o report.Object) bool { return o.Health == report.Unhealthy })
 	}
+	result := report.Result{Objects: outcome.Roster.Objects()}
+	if outcome.Source.Err != nil || !result.Applied() {
+		return outcome.Pending
+	}
+	return t.wait == WaitForHealthy && !result.Healthy() &&
+		!slices.ContainsFunc(result.Objects, func(o report.Object) bool { return o.Health == report.Unhealthy })
 }

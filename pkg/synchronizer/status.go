@@ -59,7 +59,7 @@ func statusOf(host Host, outcomes []run.Outcome) report.Status {
 	for _, outcome := range outcomes {
 		if !outcome.Over || outcome.Source.Queued {
 			status.Sources = append(status.Sources, outcome.Source)
-			status.Objects = append(status.Objects, outcome.Objects...)
+			status.Objects = append(status.Objects, outcome.Roster.Objects()...)
 		}
 	}
 	return status
