@@ -101,17 +101,14 @@ type Observer struct {
 // maxAdded bounds what is kept of an object that somebody has rewritten.
 const maxAdded = 10
 
-// Observe looks at an object. It tries the stamp of the owner in the object's
-// label, and that of self, whose label may have been removed.
+// Observe looks at an object, for self or for nobody in particular.
 func (r *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Object {
 	key := mark.Key{GroupKind: live.GroupVersionKind().GroupKind(), Namespace: live.GetNamespace(), Name: live.GetName()}
 	labels, annotations := live.GetLabels(), live.GetAnnotations()
 	seen := &Object{UID: live.GetUID(), ResourceVersion: live.GetResourceVersion()}
 	labelled := mark.Hash(labels[extension.LabelOwner])
-	for _, owner := range []mark.Hash{labelled, self} {
-		if seen.Owner == "" && owner != "" && owner.Stamp(key) == annotations[extension.AnnotationStamp] {
-			seen.Owner = unique.Make(owner).Value()
-		}
+	if stamp := annotations[extension.AnnotationStamp]; stamp != "" {
+		seen.Owner = unique.Make(stampedBy(live, key, stamp, labelled, self)).Value()
 	}
 	policy, hasPolicy := annotations[extension.AnnotationDeletionPolicy]
 	details := Details{
@@ -143,6 +140,22 @@ func (r *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Obj
 		seen.Details = new(details)
 	}
 	return seen
+}
+
+// stampedBy returns the owner whose stamp an object has, or "". If its label has
+// been removed, the name of its field manager still tells.
+func stampedBy(live *unstructured.Unstructured, key mark.Key, stamp string, likely ...mark.Hash) mark.Hash {
+	for _, owner := range likely {
+		if owner != "" && owner.Stamp(key) == stamp {
+			return owner
+		}
+	}
+	for _, entry := range live.GetManagedFields() {
+		if owner, ok := strings.CutPrefix(entry.Manager, mark.ManagerPrefix); ok && mark.Hash(owner).Stamp(key) == stamp {
+			return mark.Hash(owner)
+		}
+	}
+	return ""
 }
 
 // Unwelcome picks the field managers whose additions count.

@@ -221,3 +221,13 @@ func TestAnObjectThatIsBeingHandedOverIsClaimedNotRefused(t *testing.T) {
 	c.sync(configMap("common")).want(common, report.Updated, report.ReasonAdopted)
 	c.purge().want(common, report.Pruned)
 }
+
+func TestAnObjectThatHasLostItsLabelsIsStillItsOwners(t *testing.T) {
+	a, b := sharing(t, oneShot)
+	a.edit(common, "metadata: {labels: null}")
+	a.with(host("c"), adopt).try(configMap("common", value("other"))).want(common, report.Failed, report.ReasonConflict)
+	a.with(host("c")).purge()
+	b.sync(configMap("common")).only(1, report.Shared)
+	b.purge().want(common, report.Released, report.ReasonClaimed)
+	a.sync(configMap("common")).want(common, report.Updated, report.ReasonHealed)
+}
