@@ -124,11 +124,12 @@ func (e managedEntry) set() set { return set(e).child("fieldsV1") }
 func IsKubectl(manager string) bool { return strings.HasPrefix(manager, "kubectl") }
 
 // IsInstaller reports whether a field manager stands for a whole manifest that
-// kubectl or Helm installed, as against a later edit such as kubectl-annotate.
+// kubectl, Helm, Flux or Argo CD installed, as against a later edit such as kubectl-annotate.
 func IsInstaller(manager string) bool {
 	return slices.Contains([]string{
 		"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace",
 		"helm", "before-first-apply",
+		"kustomize-controller", "helm-controller", "argocd-controller", "argocd-application-controller",
 	}, manager)
 }
 

@@ -59,6 +59,7 @@ func (s *Session) save(ctx context.Context, hold bool) (err error) {
 	}
 	// Strays are swept under the lock, or another process's new shards would look like them.
 	if err := s.writeHead(ctx, data, next, hold || s.strays); err != nil {
+		s.strays = s.strays || next.Sharded
 		return err
 	}
 	if (hold || s.strays) && !s.locked() {

@@ -42,9 +42,10 @@ func (s *Synchronizer) Submit(ctx context.Context, order Order) (report.Result, 
 }
 
 // Purge deletes, or only releases, what a host has, and then its record. It is
-// complete when the error is nil and the result is Applied. Until then it goes
-// on by itself, across restarts, unless a new order replaces it. A host that
-// has no record gives an empty result. The error is as Submit's.
+// complete when the error is nil and the result is Applied: repeat it until
+// then. Once the record has it, it also goes on by itself, across restarts,
+// unless a new order replaces it. A host that has no record gives an empty
+// result. The error is as Submit's.
 func (s *Synchronizer) Purge(ctx context.Context, host Host, options PurgeOptions) (report.Result, error) {
 	return s.call(ctx, host, func(ctx context.Context, o *resourceOrder) error {
 		o.request = run.Request{Cause: run.Ordered, Spec: record.Spec{Purge: record.PurgeDelete}, Privileged: options.Privileged, Since: time.Now()}

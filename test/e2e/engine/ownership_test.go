@@ -206,3 +206,15 @@ func TestARefusalDoesNotNameWhoWritesTheStatus(t *testing.T) {
 	e.installCRD()
 	e.wantNotIn(e.try(crd()).want(widgetsCRD, report.Failed, report.ReasonNotOwned).entry(widgetsCRD).Message, "kube-apiserver")
 }
+
+func TestAdoptionTakesTheFieldsOfAGitOpsController(t *testing.T) {
+	for _, manager := range []string{"kustomize-controller", "argocd-controller"} {
+		t.Run(manager, func(t *testing.T) {
+			e := newEnv(t)
+			e.create(configMap("a"))
+			e.editAs(manager, "ConfigMap/a", "data: {dropped: x}")
+			e.with(adopt).sync(configMap("a")).only(1, report.Updated)
+			e.wantField("ConfigMap/a", ".data", `{"key":"1"}`)
+		})
+	}
+}
