@@ -1,0 +1,161 @@
+//go:build soak
+
+package faults_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tplsync/tplsync/config"
+	"github.com/tplsync/tplsync/internal/controlplane"
+	"github.com/tplsync/tplsync/internal/testcluster"
+)
+
+// A manager is the real service, under its own account. It is started again each time it is killed.
+type manager struct {
+	t       *testing.T
+	cluster *testcluster.Cluster
+	account *testcluster.User
+	total   *tally
+	weather weather
+
+	mu      sync.Mutex
+	current *controlplane.Process
+	metrics string
+}
+
+func startManager(t *testing.T, cluster *testcluster.Cluster, total *tally) *manager {
+	cluster.Kubectl(t, "apply", "--server-side", "-k", "../../config")
+	cluster.Kubectl(t, "apply", "-f", "../../config/rbac/privileged.yaml")
+	cluster.Kubectl(t, "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
+	m := &manager{t: t, cluster: cluster, total: total, account: cluster.ServiceAccount(t, config.Namespace, "tplsync-manager")}
+	program, kubeconfig := testcluster.Build(t, "cmd/manager"), filepath.Join(t.TempDir(), "kubeconfig")
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		for t.Context().Err() == nil {
+			if err := m.live(program, kubeconfig); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	return m
+}
+
+// live is one life of the manager.
+func (m *manager) live(program, kubeconfig string) error {
+	link, err := newLink(m.account.Config(), &m.weather)
+	if err != nil {
+		return err
+	}
+	defer link.close()
+	if err := controlplane.WriteKubeconfig(link.Config(), kubeconfig); err != nil {
+		return err
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	free.Close()
+	process, err := m.cluster.ControlPlane.Spawn(exec.Command(program, "--kubeconfig", kubeconfig, "--metrics-bind-address", free.Addr().String()))
+	if err != nil {
+		return err
+	}
+	defer process.Kill()
+	m.mu.Lock()
+	m.current, m.metrics = process, free.Addr().String()
+	m.mu.Unlock()
+
+	select {
+	case <-m.t.Context().Done():
+	case <-link.killed:
+		m.total.add("kill -9 of the manager")
+	case <-process.Done():
+		// A fault at its first requests may end it, and its Pod would be restarted.
+		m.total.add("exits of the manager")
+		time.Sleep(time.Second)
+	}
+	if log := process.Log(); strings.Contains(log, "panic") || strings.Contains(log, "fatal error") || strings.Contains(log, "DATA RACE") {
+		return fmt.Errorf("the manager crashed:\n%s", log)
+	}
+	return nil
+}
+
+func (m *manager) process() *controlplane.Process {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.current
+}
+
+type usage struct {
+	pid, goroutines int
+	// heap is the bytes that the last garbage collection found in use.
+	heap float64
+}
+
+// usage scrapes until the scrapes have caused three garbage collections, since pools keep things for two.
+func (m *manager) usage() (u usage) {
+	const collections = "go_gc_duration_seconds_count"
+	var first map[string]float64
+	testcluster.Eventually(m.t, func() error {
+		for range 20 {
+			now, err := m.scrape()
+			if err != nil {
+				first = nil
+				return err
+			}
+			if first == nil {
+				first = now
+			}
+			if now[collections] >= first[collections]+3 {
+				u = usage{m.process().PID(), int(now["go_goroutines"]), now["go_gc_heap_live_bytes"]}
+				return nil
+			}
+		}
+		return fmt.Errorf("%s stands still", collections)
+	})
+	if u.goroutines == 0 || u.heap == 0 {
+		m.t.Fatalf("the metrics lack a figure: %+v", u)
+	}
+	return u
+}
+
+func (m *manager) scrape() (map[string]float64, error) {
+	m.mu.Lock()
+	address := m.metrics
+	m.mu.Unlock()
+	request, err := http.NewRequestWithContext(m.t.Context(), http.MethodGet, "https://"+address+"/metrics", nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+m.cluster.Config().BearerToken)
+	// The manager makes its own certificate.
+	scraper := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	response, err := scraper.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("scraping gives %s and %v", response.Status, err) //nolint:errorlint // It may be nil.
+	}
+	values := map[string]float64{}
+	for line := range strings.Lines(string(text)) {
+		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, "go_") {
+			values[name], _ = strconv.ParseFloat(value, 64)
+		}
+	}
+	return values, nil
+}

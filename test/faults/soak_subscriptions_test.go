@@ -1,0 +1,90 @@
+//go:build soak
+
+package faults_test
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/testcluster"
+)
+
+func init() { utilruntime.Must(v1alpha1.AddToScheme(testcluster.Scheme)) }
+
+// subscriptions has a Subscription for each host.
+type subscriptions struct{ *world }
+
+func (m *manager) drive(w *world) { w.weather, w.driver = &m.weather, subscriptions{w} }
+
+func (subscriptions) id() string { return "manager" }
+func (subscriptions) restart()   {}
+func (subscriptions) stop()      {}
+
+// submit waits a little for the Subscription to be applied, since its status tells of no record before that.
+func (d subscriptions) submit(h host, o order) bool {
+	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if applied, err := d.applied(h, o); err == nil {
+			return applied
+		}
+	}
+	return false
+}
+
+// revisionAnnotation tells which of the history's orders a Subscription has.
+const revisionAnnotation = "example.com/revision"
+
+func (d subscriptions) applied(h host, o order) (bool, error) {
+	serving.RLock()
+	defer serving.RUnlock()
+	sub := &v1alpha1.Subscription{ObjectMeta: metav1.ObjectMeta{Namespace: d.name, Name: string(h)}}
+	err := d.cluster.Client.Get(d.ctx, d.hostOf(h), sub)
+	switch {
+	case apierrors.IsNotFound(err) && o.isPurge():
+		return true, nil
+	case client.IgnoreNotFound(err) != nil:
+		return false, err
+	case sub.DeletionTimestamp != nil:
+		return false, fmt.Errorf("its Subscription is being deleted: %+v", sub.Status)
+	case o.isPurge() || sub.Annotations[revisionAnnotation] != o.revision:
+		return false, errors.Join(errors.New("its Subscription is not as ordered"), d.write(sub, o))
+	}
+	applied := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.ConditionApplied)
+	if applied == nil || applied.ObservedGeneration != sub.Generation || applied.Status != metav1.ConditionTrue && len(sub.Status.Failures) == 0 {
+		return false, fmt.Errorf("its Subscription's status is %+v", sub.Status)
+	}
+	return applied.Status == metav1.ConditionTrue, nil
+}
+
+func (d subscriptions) write(sub *v1alpha1.Subscription, o order) error {
+	before := sub.DeepCopy()
+	if o.isPurge() {
+		if o.release {
+			sub.Spec.DeletionPolicy = v1alpha1.DeletionRelease
+			if err := d.cluster.Client.Patch(d.ctx, sub, client.MergeFrom(before)); err != nil {
+				return err
+			}
+		}
+		return d.cluster.Client.Delete(d.ctx, sub)
+	}
+	metav1.SetMetaDataAnnotation(&sub.ObjectMeta, revisionAnnotation, o.revision)
+	sub.Spec = v1alpha1.SubscriptionSpec{Privileged: true, Adopt: o.adopt}
+	if o.despiteFailures {
+		sub.Spec.Prune = v1alpha1.PruneDespiteFailures
+	}
+	for _, template := range d.templates(o) {
+		sub.Spec.Source.Inline = append(sub.Spec.Source.Inline, runtime.RawExtension{Object: template})
+	}
+	if sub.UID == "" {
+		return d.cluster.Client.Create(d.ctx, sub)
+	}
+	return d.cluster.Client.Patch(d.ctx, sub, client.MergeFrom(before))
+}
