@@ -20,7 +20,18 @@ import (
 	"github.com/tplsync/tplsync/internal/render/kustomize"
 )
 
-const versionVariable = "github.com/tplsync/tplsync/internal/version.stamped"
+const (
+	mainPackage     = "./cmd/tplsync"
+	versionVariable = "github.com/tplsync/tplsync/internal/version.stamped"
+)
+
+type platform struct{ system, processor string }
+
+func (p platform) goCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+p.system, "GOARCH="+p.processor), os.Stderr
+	return cmd
+}
 
 // release is what to write. Its files are kept in memory until all are made.
 type release struct {
@@ -52,11 +63,15 @@ func (r release) write(ctx context.Context, dir string) error {
 		return err
 	}
 	files := map[string][]byte{"tplsync_" + r.version + "_install.yaml": manifest}
-	for _, platform := range r.platforms {
-		fmt.Fprintln(os.Stderr, "building for", platform)
-		name, archive, err := r.archive(ctx, platform)
+	for _, target := range r.platforms {
+		system, processor, _ := strings.Cut(target, "/")
+		if system == "" || processor == "" {
+			return fmt.Errorf("the platform %q does not read like linux/amd64", target)
+		}
+		fmt.Fprintln(os.Stderr, "building for", target)
+		name, archive, err := r.archive(ctx, platform{system, processor})
 		if err != nil {
-			return fmt.Errorf("%s: %w", platform, err)
+			return fmt.Errorf("%s: %w", target, err)
 		}
 		files[name] = archive
 	}
@@ -89,12 +104,8 @@ func installManifest(ctx context.Context, image string) ([]byte, error) {
 	return placeholder.ReplaceAllLiteral(manifest, []byte(" image: "+image)), nil
 }
 
-func (r release) archive(ctx context.Context, platform string) (name string, data []byte, err error) {
-	system, processor, found := strings.Cut(platform, "/")
-	if !found {
-		return "", nil, errors.New("a platform reads like linux/amd64")
-	}
-	program, err := r.build(ctx, system, processor)
+func (r release) archive(ctx context.Context, p platform) (name string, data []byte, err error) {
+	program, err := r.build(ctx, p)
 	if err != nil {
 		return "", nil, err
 	}
@@ -102,26 +113,27 @@ func (r release) archive(ctx context.Context, platform string) (name string, dat
 	if err != nil {
 		return "", nil, err
 	}
-	name = fmt.Sprintf("tplsync_%s_%s_%s", r.version, system, processor)
-	if system == "windows" {
-		data, err = zipped(entry{"tplsync.exe", 0o755, program}, entry{"LICENSE", 0o644, licence})
-		return name + ".zip", data, err
+	notices, err := p.notices(ctx)
+	if err != nil {
+		return "", nil, err
 	}
-	data, err = tarred(entry{"tplsync", 0o755, program}, entry{"LICENSE", 0o644, licence})
-	return name + ".tar.gz", data, err
+	pack, suffix, extension := tarred, "", ".tar.gz"
+	if p.system == "windows" {
+		pack, suffix, extension = zipped, ".exe", ".zip"
+	}
+	data, err = pack(entry{"tplsync" + suffix, 0o755, program}, entry{"LICENSE", 0o644, licence}, entry{"NOTICES", 0o644, notices})
+	return fmt.Sprintf("tplsync_%s_%s_%s%s", r.version, p.system, p.processor, extension), data, err
 }
 
-func (r release) build(ctx context.Context, system, processor string) ([]byte, error) {
+func (r release) build(ctx context.Context, p platform) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "tplsync-dist")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	program := filepath.Join(dir, "tplsync")
-	args := slices.Concat([]string{"build", "-o", program, "-ldflags=-s -w -X " + versionVariable + "=" + r.version}, r.buildFlags, []string{"./cmd/tplsync"})
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+processor), os.Stderr
-	if err := cmd.Run(); err != nil {
+	args := slices.Concat([]string{"build", "-o", program, "-ldflags=-s -w -X " + versionVariable + "=" + r.version}, r.buildFlags, []string{mainPackage})
+	if err := p.goCommand(ctx, args...).Run(); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(program)

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -96,79 +94,4 @@ func (r recordFlags) options() synchronizer.Options {
 		r.namespace = cmp.Or(r.namespace, config.Namespace)
 	}
 	return synchronizer.Options{ID: r.id, Namespace: r.namespace, OneShot: true}
-}
-
-// running is a started synchronizer.
-type running struct {
-	*synchronizer.Synchronizer
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	done   chan struct{}
-}
-
-func (c cluster) start(ctx context.Context, options synchronizer.Options) (*running, error) {
-	s, err := c.open(options)
-	if err != nil {
-		return nil, err
-	}
-	r := &running{Synchronizer: s, done: make(chan struct{})}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	go func() {
-		defer close(r.done)
-		r.cancel(s.Start(r.ctx))
-	}()
-	return r, nil
-}
-
-// stop returns once the synchronizer has let go of its records.
-func (r *running) stop() {
-	r.cancel(nil)
-	<-r.done
-}
-
-// within makes a call, and ends it at the limit by stopping the synchronizer.
-// The call is then answered with all that is known, which it would not be if
-// its own context ended.
-func (r *running) within(limit timeout, call func(context.Context) error) error {
-	if limit > 0 {
-		timer := time.AfterFunc(time.Duration(limit), func() { r.cancel(limit.expired()) })
-		defer timer.Stop()
-	}
-	err := call(context.WithoutCancel(r.ctx))
-	if errors.Is(err, synchronizer.ErrStopped) {
-		return stoppedBy(r.ctx, err)
-	}
-	return err
-}
-
-func (t timeout) expired() error { return fmt.Errorf("timed out after %s", &t) }
-
-// bound makes a call that writes nothing, and ends it at the limit.
-func (t timeout) bound(ctx context.Context, call func(context.Context) error) error {
-	if t > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(t), t.expired())
-		defer cancel()
-	}
-	err := call(ctx)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-// stoppedBy puts the reason why ctx ended in the place of ErrStopped.
-func stoppedBy(ctx context.Context, err error) error {
-	joined, ok := err.(interface{ Unwrap() []error })
-	switch {
-	case !errors.Is(err, synchronizer.ErrStopped):
-		return err
-	case !ok:
-		return context.Cause(ctx)
-	}
-	var parts []error
-	for _, part := range joined.Unwrap() {
-		parts = append(parts, stoppedBy(ctx, part))
-	}
-	return errors.Join(parts...)
 }

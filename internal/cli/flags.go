@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -41,28 +40,6 @@ func (l *list) Set(value string) error {
 		return errors.New("a value is empty")
 	}
 	*l = append(*l, values...)
-	return nil
-}
-
-// timeout is a flag that takes a duration, where zero means no limit.
-type timeout time.Duration
-
-const defaultTimeout = timeout(5 * time.Minute)
-
-func (t *timeout) register(flags *pflag.FlagSet) {
-	*t = defaultTimeout
-	flags.Var(t, "timeout", "how long to go on; 0 for no limit")
-}
-
-func (t *timeout) String() string { return strings.Replace(time.Duration(*t).String(), "m0s", "m", 1) }
-func (t *timeout) Type() string   { return "duration" }
-
-func (t *timeout) Set(value string) error {
-	duration, err := time.ParseDuration(value)
-	if err != nil || duration < 0 {
-		return errors.New("want a duration such as 30s or 5m")
-	}
-	*t = timeout(duration)
 	return nil
 }
 

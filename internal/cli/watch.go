@@ -7,7 +7,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/tplsync/tplsync/internal/cli/display"
 	"github.com/tplsync/tplsync/internal/cli/filewatch"
@@ -35,11 +34,8 @@ type watcher struct {
 
 // watch runs until ctx ends or the limit passes. Only the first order can make it fail.
 func (a *app) watch(ctx context.Context, j job, input *orderFlags, limit timeout) (err error) {
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(limit), limit.expired())
-		defer cancel()
-	}
+	ctx, cancel := limit.context(ctx)
+	defer cancel()
 	w := &watcher{app: a, job: j, input: input, journal: newJournal()}
 	if w.files, err = filewatch.New(); err != nil {
 		return err

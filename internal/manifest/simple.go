@@ -90,7 +90,7 @@ func (p *simpleParser) block() any {
 func (p *simpleParser) mapping() map[string]any {
 	fields, indent := map[string]any{}, p.indent
 	for p.indent == indent && !isEntry(p.line) {
-		key, text, ok := cutKey(p.line)
+		key, text, ok := cutKey(p.line, false)
 		// The items of a list need their lines, which only the full parser keeps.
 		if _, repeated := fields[key]; !ok || repeated || (p.depth == 0 && key == "items") {
 			p.giveUp()
@@ -109,7 +109,7 @@ func (p *simpleParser) sequence() []any {
 	indent := p.indent
 	for p.indent == indent && isEntry(p.line) {
 		text := skipSpaces(p.line[1:])
-		if _, _, isKey := cutKey(text); isKey || isEntry(text) {
+		if _, _, isKey := cutKey(text, false); isKey || isEntry(text) {
 			p.indent, p.line = indent+len(p.line)-len(text), text
 			list = append(list, p.block())
 		} else {

@@ -9,9 +9,7 @@ import (
 // and return the rest. They are not ok with anything that they are unsure of.
 
 // cutKey takes a key that is a string, and its colon.
-func cutKey(text string) (key, rest string, ok bool) { return cutKeyIn(text, false) }
-
-func cutKeyIn(text string, flow bool) (key, rest string, ok bool) {
+func cutKey(text string, flow bool) (key, rest string, ok bool) {
 	if isQuoted(text) {
 		key, rest, ok = cutQuoted(text)
 	} else if key, rest, ok = cutPlain(text, flow); ok && !isWord(key) {
@@ -53,7 +51,7 @@ func cutFlowList(text string, depth int) (list []any, rest string, ok bool) {
 func cutFlowMap(text string, depth int) (fields map[string]any, rest string, ok bool) {
 	fields = map[string]any{}
 	rest, ok = cutFlow(text, '}', func(text string) (string, bool) {
-		key, rest, ok := cutKeyIn(text, true)
+		key, rest, ok := cutKey(text, true)
 		if _, repeated := fields[key]; !ok || repeated {
 			return "", false
 		}

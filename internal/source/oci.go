@@ -6,7 +6,6 @@ import (
 	_ "crypto/sha512" // Digests may use it.
 	"encoding/json"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -179,19 +178,6 @@ func (r *ociRemote) contentLayer(ctx context.Context, manifestDigest string) (oc
 		}
 	}
 	return none, errorf(Corrupt, "the artifact must have one layer that is a gzipped tar, and has %d", len(archives))
-}
-
-// download reads and closes body, and checks it against want, unless that is empty.
-func download(body io.ReadCloser, what string, limit int64, want string) ([]byte, error) {
-	defer func() { _ = body.Close() }()
-	data, err := io.ReadAll(bound(body, what, limit))
-	if err != nil {
-		return nil, err
-	}
-	if expected := digest.Digest(want); want != "" && (expected.Validate() != nil || expected.Algorithm().FromBytes(data) != expected) {
-		return nil, errorf(Corrupt, "%s does not match its digest %.80s", what, want)
-	}
-	return data, nil
 }
 
 // registryError explains an error of oras. missing is what a 404 means.

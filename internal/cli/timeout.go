@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// timeout is a flag that takes a duration, where zero means no limit.
+type timeout time.Duration
+
+const defaultTimeout = timeout(5 * time.Minute)
+
+func (t *timeout) register(flags *pflag.FlagSet) {
+	*t = defaultTimeout
+	flags.Var(t, "timeout", "how long to go on; 0 for no limit")
+}
+
+func (t *timeout) String() string { return strings.Replace(time.Duration(*t).String(), "m0s", "m", 1) }
+func (t *timeout) Type() string   { return "duration" }
+
+func (t *timeout) Set(value string) error {
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration < 0 {
+		return errors.New("want a duration such as 30s or 5m")
+	}
+	*t = timeout(duration)
+	return nil
+}
+
+func (t timeout) expired() error { return fmt.Errorf("timed out after %s", &t) }
+
+func (t timeout) context(ctx context.Context) (context.Context, context.CancelFunc) {
+	if t == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(t), t.expired())
+}
+
+// bound makes a call that writes nothing, and ends it at the limit.
+func (t timeout) bound(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := t.context(ctx)
+	defer cancel()
+	err := call(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
