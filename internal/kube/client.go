@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
@@ -134,7 +135,7 @@ func (c Client) Do(ctx context.Context, request Request, answer any) (warnings [
 	}
 	if answer != nil {
 		body, _ := result.Raw() // Its error is the one above.
-		if decode(body, answer) != nil {
+		if json.Unmarshal(body, answer) != nil {
 			// The decoder's message would quote the answer, which may be a Secret.
 			return nil, fmt.Errorf("the answer to %s %s is not the JSON that was asked for", request.Verb, request.Target.path())
 		}
@@ -175,7 +176,7 @@ func (c Client) prepare(request Request) (*rest.Request, error) {
 		r.Param("force", "true")
 	}
 	if request.Body != nil {
-		body, err := encode(request.Body)
+		body, err := json.Marshal(request.Body)
 		if err != nil {
 			return nil, err
 		}

@@ -4,13 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"unicode/utf8"
-
-	"k8s.io/apimachinery/pkg/util/json"
 )
-
-func encode(value any) ([]byte, error) { return json.Marshal(value) }
-
-func decode(data []byte, into any) error { return json.Unmarshal(data, into) }
 
 // escapeForYAML makes JSON mean the same to the server, which reads an apply as
 // YAML. That refuses some characters that JSON leaves raw, and folds U+0085 into a space.
