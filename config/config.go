@@ -1,4 +1,4 @@
-// Package config embeds the manifests that install the manager.
+// Package config embeds the manifests that install the manager, and a member's agent.
 package config
 
 import (
@@ -12,8 +12,8 @@ const (
 	Image     = "tplsync"
 )
 
-//go:embed kustomization.yaml crd manager rbac
+//go:embed kustomization.yaml crd manager rbac member agent
 var files embed.FS
 
-// FS returns the manifests, with a Kustomization at the root.
+// FS returns the manifests, with the manager's Kustomization at the root and the agent's in "agent".
 func FS() fs.FS { return files }

@@ -19,9 +19,9 @@ import (
 )
 
 // built returns the Kustomization's objects of the given kinds.
-func built[T any](t *testing.T, kinds ...string) (objects []T) {
+func built[T any](t *testing.T, dir string, kinds ...string) (objects []T) {
 	t.Helper()
-	stream, err := kustomize.Build(t.Context(), config.FS(), ".")
+	stream, err := kustomize.Build(t.Context(), config.FS(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +49,7 @@ func TestTheDeploymentIsRestricted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, deployment := range built[appsv1.Deployment](t, "Deployment") {
+	for _, deployment := range slices.Concat(built[appsv1.Deployment](t, ".", "Deployment"), built[appsv1.Deployment](t, "agent", "Deployment")) {
 		pod := deployment.Spec.Template
 		results := evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &pod.ObjectMeta, &pod.Spec)
 		if verdict := policy.AggregateCheckResults(results); !verdict.Allowed || len(results) == 0 {
@@ -64,7 +64,7 @@ func TestTheDeploymentIsRestricted(t *testing.T) {
 // Each line here is explained in docs/install.md.
 func TestTheManagersRights(t *testing.T) {
 	var got []string
-	for _, role := range built[rbacv1.ClusterRole](t, "ClusterRole", "Role") {
+	for _, role := range built[rbacv1.ClusterRole](t, ".", "ClusterRole", "Role") {
 		for _, rule := range role.Rules {
 			if role.Name == "tplsync-manager" {
 				got = append(got, fmt.Sprint(role.Kind, " ", rule.Resources, rule.Verbs))
@@ -74,7 +74,12 @@ func TestTheManagersRights(t *testing.T) {
 	slices.Sort(got)
 	want := []string{
 		"ClusterRole [*] [list watch]",
+		"ClusterRole [deliveries/status memberclusters/status] [update]",
+		"ClusterRole [deliveries] [create delete patch]",
 		"ClusterRole [events] [create patch]",
+		"ClusterRole [leases] [create patch]",
+		"ClusterRole [namespaces] [create]",
+		"ClusterRole [secrets] [create delete get update]",
 		"ClusterRole [serviceaccounts] [impersonate]",
 		"ClusterRole [subjectaccessreviews] [create]",
 		"ClusterRole [subscriptions subscriptions/status] [patch]",
@@ -85,7 +90,7 @@ func TestTheManagersRights(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	for _, binding := range built[rbacv1.ClusterRoleBinding](t, "ClusterRoleBinding", "RoleBinding") {
+	for _, binding := range built[rbacv1.ClusterRoleBinding](t, ".", "ClusterRoleBinding", "RoleBinding") {
 		if binding.RoleRef.Name != "tplsync-manager" {
 			t.Errorf("%s binds %s", binding.Name, binding.RoleRef.Name)
 		}

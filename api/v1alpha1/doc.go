@@ -16,7 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "tplsync.io", Version: "v1alpha1"}
 
 // AddToScheme registers the kinds in this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Subscription{}, &SubscriptionList{})
+	scheme.AddKnownTypes(GroupVersion, &Subscription{}, &SubscriptionList{}, &MemberCluster{}, &MemberClusterList{}, &Delivery{}, &DeliveryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -22,6 +22,11 @@ type SubscriptionStatus struct {
 	AppliedRevision string `json:"appliedRevision,omitempty"`
 	// +optional
 	Counts Counts `json:"counts,omitzero"`
+	// Members is set if there is a placement. The counts are then sums over them.
+	// +optional
+	Members *Members `json:"members,omitempty"`
+	// +optional
+	State *StateStatus `json:"state,omitempty"`
 	// Failures lists the first objects that are not applied or not healthy,
 	// the worst first.
 	// +optional
@@ -54,13 +59,19 @@ type Counts struct {
 	Failed int32 `json:"failed"`
 }
 
-// Failure is an object that is not applied, or not healthy.
+// Failure is an object, or a whole member, that is not applied or not healthy.
 type Failure struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	// Cluster is the member, if there is a placement.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// +optional
+	Kind string `json:"kind,omitempty"`
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
+	// +optional
+	Name string `json:"name,omitempty"`
 	// Reason is the cause in one word, such as Forbidden, Wave or Unhealthy.
 	Reason string `json:"reason"`
 	// +optional
@@ -80,6 +91,13 @@ const (
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is present while someone has to change something first.
 	ConditionStalled = "Stalled"
+
+	// ConditionReachable is true while a MemberCluster's heartbeats arrive.
+	ConditionReachable = "Reachable"
+	// ConditionReceived is true once a Delivery's order is in the member's own record.
+	ConditionReceived = "Received"
+	// ConditionStateKept is true while a member has done what its Delivery's role asks.
+	ConditionStateKept = "StateKept"
 )
 
 // The reasons of conditions. The set may grow.
@@ -122,4 +140,22 @@ const (
 	ReasonPurging = "Purging"
 	// ReasonPurgeAbandoned is that of the Event which names what a purge had to leave.
 	ReasonPurgeAbandoned = "PurgeAbandoned"
+
+	// ReasonNoMembers: the placement picks no member that admits the namespace.
+	ReasonNoMembers = "NoMembers"
+	// ReasonUnplaced: an object names no member that it can go to, or clustersFrom fails on it.
+	ReasonUnplaced = "Unplaced"
+	// ReasonUnreachable: a member does not answer, its kubeconfig cannot be used, or its agent is silent.
+	ReasonUnreachable = "Unreachable"
+	// ReasonNamespaceUnavailable: a member's namespace on the hub is somebody else's, or is being deleted.
+	ReasonNamespaceUnavailable = "NamespaceUnavailable"
+	// ReasonDeliveryFailed: a Delivery or its payload could not be written or read.
+	ReasonDeliveryFailed = "DeliveryFailed"
+	// ReasonPayloadDamaged: a member found its payload missing or damaged. The hub sends it again.
+	ReasonPayloadDamaged = "PayloadDamaged"
+	ReasonRolloutHalted  = "RolloutHalted"
+
+	ReasonMigrating = "Migrating"
+	// ReasonStateFailed: state could not be saved or restored.
+	ReasonStateFailed = "StateFailed"
 )

@@ -13,7 +13,7 @@ const (
 	FinalizerPurge = "tplsync.io/purge"
 )
 
-// Subscription keeps the cluster converged on the objects of one source.
+// Subscription keeps this cluster, or members of a fleet, converged on the objects of one source.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -22,6 +22,7 @@ const (
 // +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.conditions[?(@.type=="Applied")].status`
 // +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.counts.objects`
+// +kubebuilder:printcolumn:name="Members",type=string,JSONPath=`.status.members.summary`
 // +kubebuilder:printcolumn:name="Revision",type=string,priority=1,JSONPath=`.status.appliedRevision`
 // +kubebuilder:printcolumn:name="Suspended",type=boolean,priority=1,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -53,6 +54,11 @@ type SubscriptionList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.privileged) && self.privileged && has(self.serviceAccountName))",message="privileged and serviceAccountName exclude each other"
 // +kubebuilder:validation:XValidation:rule="!has(self.values) || has(self.source.git) || has(self.source.oci) || has(self.source.helm)",message="values need a source that can hold a chart: git, oci or helm"
+// +kubebuilder:validation:XValidation:rule="has(self.placement) == has(oldSelf.placement)",message="placement cannot be added or removed; make another Subscription"
+// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(self.patches) || self.patches.all(p, !has(p.clusterSelector))",message="a patch's clusterSelector needs a placement"
+// +kubebuilder:validation:XValidation:rule="!has(self.placement) || !has(self.placement.dependencies) || !self.placement.dependencies || has(self.source.objects) || has(self.placement.clustersFrom)",message="dependencies need an objects source or clustersFrom; otherwise every member gets the whole source anyway"
+// +kubebuilder:validation:XValidation:rule="!has(self.state) || has(self.placement) && has(self.placement.cluster) && !has(self.placement.rollout)",message="state needs placement.cluster, and no rollout"
+// +kubebuilder:validation:XValidation:rule="has(self.state) || !has(oldSelf.state)",message="state cannot be removed; delete the Subscription with deletionPolicy Release, and adopt its objects with another"
 type SubscriptionSpec struct {
 	// Source is where the objects come from.
 	// +required
@@ -136,9 +142,21 @@ type SubscriptionSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Windows []Window `json:"windows,omitempty"`
+
+	// Placement sends the objects to members of the fleet, and not to this cluster.
+	// +optional
+	Placement *Placement `json:"placement,omitempty"`
+
+	// State has the hub keep a copy of these objects' state. Changing
+	// placement.cluster then migrates them, where it would purge them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	State []StateRule `json:"state,omitempty"`
 }
 
-// LocalReference names an object in the Subscription's namespace.
+// LocalReference names an object whose namespace goes without saying.
 type LocalReference struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=253
@@ -216,6 +234,9 @@ type Patch struct {
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	Patch string `json:"patch"`
+	// ClusterSelector limits the patch to the members that it matches.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 }
 
 // Window is a span of wall-clock time that comes back every week.

@@ -1,20 +1,21 @@
-// Manager is the tplsync service: it keeps a cluster converged on its Subscriptions.
+// Manager is the tplsync service. It keeps a cluster, and the members of its fleet,
+// converged on its Subscriptions. With --shard it only pushes to some of the
+// members, and with --hub-kubeconfig it is a member's agent.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"time"
 	_ "time/tzdata" // The image has no time zones, and windows name them.
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -23,18 +24,16 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
-	"github.com/tplsync/tplsync/internal/celhealth"
-	"github.com/tplsync/tplsync/internal/controller/subscription"
-	"github.com/tplsync/tplsync/pkg/extension"
-	"github.com/tplsync/tplsync/pkg/synchronizer"
+	"github.com/tplsync/tplsync/internal/version"
 )
-
-const name = "tplsync-manager"
 
 type options struct {
 	namespace                    string
 	leaderElect                  bool
 	metricsAddress, probeAddress string
+	shard                        string
+	hubKubeconfig, clusterName   string
+	heartbeat                    time.Duration
 }
 
 func main() {
@@ -53,49 +52,67 @@ func parseFlags() (o options) {
 	flag.BoolVar(&o.leaderElect, "leader-elect", false, "Work only while holding the lease. Needed wherever two managers may run at once.")
 	flag.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, over HTTPS and to authorized callers only; 0 for nowhere.")
 	flag.StringVar(&o.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz; 0 for nowhere.")
+	flag.StringVar(&o.shard, "shard", "", "Only push, to the members whose "+v1alpha1.LabelShard+" label has this value.")
+	flag.StringVar(&o.hubKubeconfig, "hub-kubeconfig", "", "Run as an agent of the hub that this file leads to.")
+	flag.StringVar(&o.clusterName, "cluster-name", "", "The agent's MemberCluster on the hub.")
+	flag.DurationVar(&o.heartbeat, "heartbeat", 30*time.Second, "The time between a member's heartbeats.")
+	showVersion := flag.Bool("version", false, "Print the version, and exit.")
 	var logging flag.FlagSet
 	klog.InitFlags(&logging)
 	flag.Var(logging.Lookup("v").Value, "v", "How much to log: 1 adds each order.")
 	flag.Parse()
-	if flag.NArg() > 0 {
-		fmt.Fprintf(os.Stderr, "unexpected argument %q\n", flag.Arg(0))
+	if *showVersion {
+		fmt.Println(version.Get())
+		os.Exit(0)
+	}
+	if err := o.check(flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		flag.Usage()
 		os.Exit(2)
 	}
 	return o
 }
 
+func (o options) check(arguments []string) error {
+	isBad := func(name string) bool { return name != "" && len(validation.IsDNS1123Label(name)) > 0 }
+	switch {
+	case len(arguments) > 0:
+		return fmt.Errorf("unexpected argument %q", arguments[0])
+	case (o.hubKubeconfig == "") != (o.clusterName == ""):
+		return errors.New("--hub-kubeconfig and --cluster-name need each other")
+	case o.shard != "" && o.clusterName != "":
+		return errors.New("an agent has no --shard")
+	case isBad(o.shard) || isBad(o.clusterName):
+		return errors.New("--shard and --cluster-name take lower-case letters, digits and dashes")
+	case o.heartbeat < time.Second || o.heartbeat > 24*time.Hour:
+		return errors.New("--heartbeat must be from 1s to 24h")
+	}
+	return nil
+}
+
 func run(ctx context.Context, o options) error {
-	mgr, err := newManager(o)
+	r := roleOf(o)
+	klog.InfoS("Starting", "as", r.name, "version", version.Get())
+	mgr, err := newManager(o, r)
 	if err != nil {
 		return err
 	}
-	engine, err := synchronizer.Add(mgr, synchronizer.Options{
-		ID:        "manager",
-		Namespace: o.namespace,
-		Hooks:     extension.Hooks{Health: celhealth.New()},
-		// What failed for want of a right is applied this soon after the right is granted.
-		ResyncInterval: time.Minute,
-	})
-	if err != nil {
+	if err := r.add(ctx, mgr, o); err != nil {
 		return err
 	}
-	if err := subscription.Add(ctx, mgr, engine, o.namespace); err != nil {
-		return err
-	}
-	if err := addProbes(ctx, mgr); err != nil {
+	if err := addProbes(mgr); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-func newManager(o options) (manager.Manager, error) {
+func newManager(o options, r role) (manager.Manager, error) {
 	access, err := config.GetConfig()
 	if err != nil {
 		return nil, err
 	}
 	// The server's priority and fairness does the throttling.
-	access.QPS, access.UserAgent = -1, name
+	access.QPS, access.UserAgent = -1, r.name
 
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme)
@@ -104,11 +121,10 @@ func newManager(o options) (manager.Manager, error) {
 	}
 	return manager.New(access, manager.Options{
 		Scheme: scheme,
-		// No read may start an informer unnoticed: one on Secrets would hold them all.
-		Cache: cache.Options{DefaultTransform: trim, ReaderFailOnMissingInformer: true},
+		Cache:  r.cache,
 
 		LeaderElection:          o.leaderElect,
-		LeaderElectionID:        name,
+		LeaderElectionID:        r.name,
 		LeaderElectionNamespace: o.namespace,
 		// Safe, since the process ends as soon as the manager has.
 		LeaderElectionReleaseOnCancel: true,
@@ -120,13 +136,4 @@ func newManager(o options) (manager.Manager, error) {
 			FilterProvider: filters.WithAuthenticationAndAuthorization,
 		},
 	})
-}
-
-// trim keeps out of the cache what can be as large as the spec, and is never read.
-func trim(cached any) (any, error) {
-	if object, ok := cached.(client.Object); ok {
-		object.SetManagedFields(nil)
-		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	}
-	return cached, nil
 }

@@ -21,3 +21,10 @@ package main
 // The records and the leader's lease.
 // +kubebuilder:rbac:groups="",namespace=tplsync-system,resources=secrets,verbs=get;create;update;patch;delete
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=tplsync-system,resources=leases,verbs=get;create;update
+
+// The fleet: each member's namespace, and in it the Deliveries, their payloads, state and the heartbeat.
+// +kubebuilder:rbac:groups=tplsync.io,resources=memberclusters/status;deliveries/status,verbs=update
+// +kubebuilder:rbac:groups=tplsync.io,resources=deliveries,verbs=create;patch;delete
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=create
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;update;delete
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,resourceNames=heartbeat,verbs=create;patch

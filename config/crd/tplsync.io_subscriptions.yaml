@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.counts.objects
       name: Objects
       type: integer
+    - jsonPath: .status.members.summary
+      name: Members
+      type: string
     - jsonPath: .status.appliedRevision
       name: Revision
       priority: 1
@@ -48,8 +51,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Subscription keeps the cluster converged on the objects of one
-          source.
+        description: Subscription keeps this cluster, or members of a fleet, converged
+          on the objects of one source.
         properties:
           apiVersion:
             description: |-
@@ -87,8 +90,8 @@ spec:
                 description: DependsOn holds back changes until these Subscriptions
                   are ready.
                 items:
-                  description: LocalReference names an object in the Subscription's
-                    namespace.
+                  description: LocalReference names an object whose namespace goes
+                    without saying.
                   properties:
                     name:
                       maxLength: 253
@@ -185,6 +188,53 @@ spec:
                 items:
                   description: Patch changes the objects that its target matches.
                   properties:
+                    clusterSelector:
+                      description: ClusterSelector limits the patch to the members
+                        that it matches.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
                     patch:
                       description: |-
                         Patch is YAML or JSON text: a mapping is a strategic merge patch, and a
@@ -226,6 +276,154 @@ spec:
                 maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
+              placement:
+                description: Placement sends the objects to members of the fleet,
+                  and not to this cluster.
+                properties:
+                  cluster:
+                    description: Cluster names one member.
+                    maxLength: 48
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  clusterSelector:
+                    description: ClusterSelector picks members by their labels. An
+                      empty one picks all.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  clustersFrom:
+                    description: |-
+                      ClustersFrom is a CEL expression with which each object, as "object",
+                      names its own member or a list of them.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  dependencies:
+                    description: |-
+                      Dependencies sends along with an object the ConfigMaps, Secrets,
+                      ServiceAccounts and claims that its Pods use.
+                    type: boolean
+                  rollout:
+                    description: Rollout paces a change. Without it, every member
+                      gets it at once.
+                    properties:
+                      groups:
+                        description: |-
+                          Groups go one after another. A member is in the first that matches it, and
+                          those in none go last.
+                        items:
+                          description: |-
+                            A label selector is a label query over a set of resources. The result of matchLabels and
+                            matchExpressions are ANDed. An empty label selector matches all objects. A null
+                            label selector matches no objects.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      maxConcurrent:
+                        description: |-
+                          MaxConcurrent bounds the members that have the change and are not healthy
+                          yet. The default is no bound.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxFailures:
+                        description: |-
+                          MaxFailures is how many members may fail, or be unreachable, before the
+                          rollout halts.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of clusterSelector, cluster and clustersFrom
+                  rule: '[has(self.clusterSelector), has(self.cluster), has(self.clustersFrom)].filter(set,
+                    set).size() == 1'
               privileged:
                 description: |-
                   Privileged acts with the manager's own rights. It is allowed in the
@@ -511,6 +709,100 @@ spec:
                 - message: set exactly one of inline, git, oci, helm and objects
                   rule: '[has(self.inline), has(self.git), has(self.oci), has(self.helm),
                     has(self.objects)].filter(set, set).size() == 1'
+              state:
+                description: |-
+                  State has the hub keep a copy of these objects' state. Changing
+                  placement.cluster then migrates them, where it would purge them.
+                items:
+                  description: StateRule names state that a controller keeps in its
+                    objects' status.
+                  properties:
+                    finalizers:
+                      description: |-
+                        Finalizers are dropped from the old object after a move, so that deleting
+                        it destroys nothing.
+                      items:
+                        maxLength: 317
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: set
+                    hold:
+                      description: Hold is the annotation that makes an object's controller
+                        stand still.
+                      properties:
+                        annotation:
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        quiet:
+                          default: 10s
+                          description: |-
+                            Quiet is how long held state must stay the same to count as final. It has
+                            to outlast whatever the controller may be in the middle of.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        value:
+                          default: "true"
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - annotation
+                      type: object
+                    path:
+                      description: Path is the field that holds the state, such as
+                        ".status.state".
+                      maxLength: 512
+                      pattern: ^\.status([.\[].+)?$
+                      type: string
+                    purpose:
+                      description: |-
+                        Purpose is a field, such as ".spec.purpose". State is restored only to an
+                        object that has the same value there.
+                      maxLength: 512
+                      type: string
+                    target:
+                      description: Target picks the objects. An object follows the
+                        first rule that matches it.
+                      minProperties: 1
+                      properties:
+                        group:
+                          description: Group is an API group. "" is the core group;
+                            left out, any group matches.
+                          maxLength: 253
+                          pattern: ^[-a-z0-9.]*$
+                          type: string
+                        kind:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels must all be on the object, with these
+                            values.
+                          maxProperties: 64
+                          minProperties: 1
+                          type: object
+                        name:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs a kind
+                        rule: has(self.kind)
+                  required:
+                  - hold
+                  - path
+                  - target
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
               suspend:
                 description: Suspend holds back new revisions and healing.
                 type: boolean
@@ -599,6 +891,21 @@ spec:
             - message: 'values need a source that can hold a chart: git, oci or helm'
               rule: '!has(self.values) || has(self.source.git) || has(self.source.oci)
                 || has(self.source.helm)'
+            - message: placement cannot be added or removed; make another Subscription
+              rule: has(self.placement) == has(oldSelf.placement)
+            - message: a patch's clusterSelector needs a placement
+              rule: has(self.placement) || !has(self.patches) || self.patches.all(p,
+                !has(p.clusterSelector))
+            - message: dependencies need an objects source or clustersFrom; otherwise
+                every member gets the whole source anyway
+              rule: '!has(self.placement) || !has(self.placement.dependencies) ||
+                !self.placement.dependencies || has(self.source.objects) || has(self.placement.clustersFrom)'
+            - message: state needs placement.cluster, and no rollout
+              rule: '!has(self.state) || has(self.placement) && has(self.placement.cluster)
+                && !has(self.placement.rollout)'
+            - message: state cannot be removed; delete the Subscription with deletionPolicy
+                Release, and adopt its objects with another
+              rule: has(self.state) || !has(oldSelf.state)
           status:
             default:
               observedGeneration: -1
@@ -713,9 +1020,13 @@ spec:
                   Failures lists the first objects that are not applied or not healthy,
                   the worst first.
                 items:
-                  description: Failure is an object that is not applied, or not healthy.
+                  description: Failure is an object, or a whole member, that is not
+                    applied or not healthy.
                   properties:
                     apiVersion:
+                      type: string
+                    cluster:
+                      description: Cluster is the member, if there is a placement.
                       type: string
                     kind:
                       type: string
@@ -730,9 +1041,6 @@ spec:
                         Wave or Unhealthy.
                       type: string
                   required:
-                  - apiVersion
-                  - kind
-                  - name
                   - reason
                   type: object
                 maxItems: 20
@@ -743,12 +1051,81 @@ spec:
                   LastSyncRequest is the last value of the tplsync.io/sync-now annotation
                   that was acted on.
                 type: string
+              members:
+                description: Members is set if there is a placement. The counts are
+                  then sums over them.
+                properties:
+                  applied:
+                    description: Applied is how many of them have applied the newest
+                      revision.
+                    format: int32
+                    type: integer
+                  healthy:
+                    description: Healthy is how many of those are healthy.
+                    format: int32
+                    type: integer
+                  removing:
+                    description: Removing is the number of other members, whose removal
+                      is not acknowledged yet.
+                    format: int32
+                    type: integer
+                  summary:
+                    description: Summary is "healthy/total", for kubectl to print.
+                    type: string
+                  total:
+                    description: Total is the number of members that the placement
+                      picks.
+                    format: int32
+                    type: integer
+                  unreachable:
+                    description: Unreachable is how many of the total are out of contact.
+                    format: int32
+                    type: integer
+                required:
+                - applied
+                - healthy
+                - summary
+                - total
+                type: object
               observedGeneration:
                 description: |-
                   ObservedGeneration is the generation that the status is about. It is -1
                   until the manager has seen the Subscription.
                 format: int64
                 type: integer
+              state:
+                description: StateStatus says where a Subscription's state lives.
+                  It holds none of it.
+                properties:
+                  cluster:
+                    description: Cluster is the member whose objects have the true
+                      state.
+                    type: string
+                  epoch:
+                    description: Epoch grows each time the workload is sent to another
+                      member.
+                    format: int64
+                    type: integer
+                  forced:
+                    description: Forced is set while a migration goes on without its
+                      source.
+                    type: boolean
+                  lastSaved:
+                    description: LastSaved is when the hub last stored a change.
+                    format: date-time
+                    type: string
+                  saved:
+                    description: Saved is the number of objects whose state the hub
+                      has.
+                    format: int32
+                    type: integer
+                  step:
+                    description: Step is the one that a migration is on, and is empty
+                      between migrations.
+                    type: string
+                required:
+                - saved
+                type: object
               warnings:
                 description: |-
                   Warnings lists the first things to know that stop nothing: a chart's

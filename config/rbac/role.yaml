@@ -7,6 +7,21 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
   - serviceaccounts
   verbs:
   - impersonate
@@ -37,6 +52,30 @@ rules:
   - subjectaccessreviews
   verbs:
   - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - heartbeat
+  resources:
+  - leases
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - tplsync.io
+  resources:
+  - deliveries
+  verbs:
+  - create
+  - delete
+  - patch
+- apiGroups:
+  - tplsync.io
+  resources:
+  - deliveries/status
+  - memberclusters/status
+  verbs:
+  - update
 - apiGroups:
   - tplsync.io
   resources:

@@ -20,3 +20,13 @@ metadata:
 rules:
 - nonResourceURLs: [/metrics]
   verbs: [get]
+---
+# Bind this to whoever is to see each member's row in "tplsync status". It shows no payload.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tplsync-fleet-reader
+rules:
+- apiGroups: [tplsync.io]
+  resources: [memberclusters, deliveries]
+  verbs: [get, list, watch]

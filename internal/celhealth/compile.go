@@ -16,9 +16,9 @@ const (
 	costLimit = 100_000
 )
 
-// environment is the API server's dialect, without the authorizer. It is put
+// Environment is the API server's dialect, without the authorizer. It is put
 // together here because the server's own registers feature gates at start-up.
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+var Environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("object", cel.DynType),
 		cel.DefaultUTCTimeZone(true),
@@ -45,7 +45,7 @@ type compiled struct {
 }
 
 func compile(expression string) compiled {
-	env, err := environment()
+	env, err := Environment()
 	if err != nil {
 		return compiled{verdict: "cannot be compiled", detail: err.Error()}
 	}

@@ -42,7 +42,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		screen:  display.New(streams.Out, streams.ErrOut),
 	}
 	root := a.rootCommand()
-	root.SetArgs(args)
+	a.addCompletions(root)
+	root.SetArgs(adaptToName(root, args))
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		err = withCode(exitUnfinished, a.screen.Err())
@@ -76,7 +77,7 @@ A HOST is your name for one such set. Its record lives in the namespace given by
 	flags.VarP(&a.output, "output", "o", "output format")
 	flags.IntVarP(&a.verbosity, "v", "v", 0, "log to stderr at this level, from 1 to 7")
 
-	root.AddCommand(a.applyCommand(), a.diffCommand(), a.statusCommand(), a.purgeCommand(), a.installCommand())
+	root.AddCommand(a.applyCommand(), a.diffCommand(), a.statusCommand(), a.purgeCommand(), a.installCommand(), a.joinCommand(), a.migrateCommand(), a.versionCommand())
 	return root
 }
 

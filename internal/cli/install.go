@@ -38,8 +38,8 @@ given by -n, so status shows them and purge removes them.`,
 		Example: "  tplsync install --image example.com/tplsync:1.0 --wait",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if image == "" || strings.ContainsAny(image, " \t\n") {
-				return errors.New("--image is empty or has white space")
+			if err := checkImage(image); err != nil {
+				return err
 			}
 			c, err := a.connect()
 			if err != nil {
@@ -49,20 +49,28 @@ given by -n, so status shows them and purge removes them.`,
 			return a.apply(cmd.Context(), job{
 				cluster: c,
 				order:   synchronizer.Order{Host: c.host(installHost), Adopt: adopt, RequireKinds: true},
-				read:    func(ctx context.Context) (documents, error) { return renderManager(ctx, c.namespace, image) },
+				read:    func(ctx context.Context) (documents, error) { return renderConfig(ctx, ".", c.namespace, image) },
 			}, run)
 		},
 	}
-	cmd.Flags().StringVar(&image, "image", config.Image, "the manager's container image")
+	cmd.Flags().StringVar(&image, "image", "", "the manager's container image (required)")
 	cmd.Flags().BoolVar(&adopt, "adopt", false, "take over an installation that was made with kubectl")
 	run.register(cmd.Flags())
 	return cmd
 }
 
-// renderManager builds an overlay of the embedded Kustomization.
-func renderManager(ctx context.Context, namespace, image string) (documents, error) {
+// checkImage has no default to fall back on: a kubelet would look for a bare name in a registry that is not ours.
+func checkImage(image string) error {
+	if image == "" || strings.ContainsAny(image, " \t\n") {
+		return errors.New("--image is needed, and takes no white space")
+	}
+	return nil
+}
+
+// renderConfig builds an overlay of one of the embedded Kustomizations.
+func renderConfig(ctx context.Context, dir, namespace, image string) (documents, error) {
 	overlay, err := json.Marshal(types.Kustomization{
-		Resources: []string{"base"},
+		Resources: []string{path.Join("base", dir)},
 		Namespace: namespace,
 		Images:    []types.Image{imageOverride(image)},
 	})
@@ -85,7 +93,7 @@ func renderManager(ctx context.Context, namespace, image string) (documents, err
 	if err != nil {
 		return nil, err
 	}
-	return manifest.Parse("the manager's manifests", rendered)
+	return manifest.Parse("the embedded manifests", rendered)
 }
 
 func imageOverride(reference string) types.Image {

@@ -103,6 +103,11 @@ func (a *app) hostStatus(ctx context.Context, c cluster, name string, records re
 		return fmt.Errorf("there is no host or Subscription %s", host)
 	}
 
+	if len(named) > 0 && named[0].Members != nil {
+		if err := a.addMembers(ctx, c, &named[0]); err != nil {
+			return err
+		}
+	}
 	status.Host = host
 	if a.json() {
 		document := statusToJSON(status)
@@ -110,17 +115,18 @@ func (a *app) hostStatus(ctx context.Context, c cluster, name string, records re
 			document.Subscription = &named[0]
 		}
 		if len(status.Sources) == 0 {
-			document.Applied, document.Healthy = named[0].Applied, named[0].Healthy
+			// The manager's record has the objects, so here they are not known.
+			document.Applied, document.Healthy, document.Objects = named[0].Applied, named[0].Healthy, nil
 		}
 		a.screen.JSON(document)
 	} else {
-		a.screen.Tables(objectTable(status), subscriptionTable(named), failureTable(named))
+		a.screen.Tables(objectTable(status), subscriptionTable(named), memberTable(named), stateTable(named), failureTable(named))
 	}
 	return withCode(exitUnfinished, sourceFault(status))
 }
 
 func (a *app) overview(ctx context.Context, c cluster, flags statusFlags) error {
-	scope, where := c.namespace, "the namespace "+cmp.Or(flags.records.namespace, c.namespace)
+	scope, where := c.namespace, "the namespace "+cmp.Or(flags.records.options().Namespace, c.namespace)
 	if flags.allNamespaces {
 		scope, where = metav1.NamespaceAll, "any namespace"
 	}
@@ -158,7 +164,7 @@ func (a *app) overview(ctx context.Context, c cluster, flags statusFlags) error 
 
 // statuses reads every host whose record is where the flags say.
 func (c cluster) statuses(ctx context.Context, flags statusFlags) ([]report.Status, error) {
-	if !flags.allNamespaces || flags.records.namespace != "" {
+	if !flags.allNamespaces || flags.records.options().Namespace != "" {
 		return c.recorded(ctx, flags.records)
 	}
 	client, err := metadata.NewForConfig(c.config)

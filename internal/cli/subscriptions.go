@@ -28,6 +28,11 @@ type subscription struct {
 	Reason   string             `json:"reason"`
 	Message  string             `json:"message"`
 	Failures []v1alpha1.Failure `json:"failures,omitempty"`
+	// Members sums up Clusters, which only the status of one Subscription lists.
+	Members  *v1alpha1.Members     `json:"members,omitempty"`
+	Clusters []member              `json:"clusters,omitempty"`
+	State    *v1alpha1.StateStatus `json:"state,omitempty"`
+	Counts   v1alpha1.Counts       `json:"counts"`
 
 	deleted bool
 }
@@ -79,6 +84,9 @@ func summarize(s *v1alpha1.Subscription) subscription {
 		Applied:           meta.IsStatusConditionTrue(s.Status.Conditions, v1alpha1.ConditionApplied),
 		Healthy:           meta.IsStatusConditionTrue(s.Status.Conditions, v1alpha1.ConditionHealthy),
 		Failures:          s.Status.Failures,
+		Members:           s.Status.Members,
+		State:             s.Status.State,
+		Counts:            s.Status.Counts,
 		deleted:           s.DeletionTimestamp != nil,
 	}
 	switch ready := meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionReady); {

@@ -35,6 +35,13 @@ func ratio(part, whole int) display.Cell {
 	return judged(fmt.Sprintf("%d/%d", part, whole), part == whole)
 }
 
+func yesNo(yes bool) display.Cell {
+	if yes {
+		return judged("yes", true)
+	}
+	return judged("no", false)
+}
+
 func judged(text string, good bool) display.Cell {
 	if good {
 		return display.Cell{Text: text, Colour: display.Green}
@@ -92,14 +99,16 @@ func explain(object report.Object) string {
 
 func subscriptionTable(subscriptions []subscription) display.Table {
 	table := display.Table{Header: []string{"SUBSCRIPTION", "REVISION", "APPLIED", "HEALTHY", "MESSAGE"}}
-	yesNo := map[bool]string{true: "yes", false: "no"}
 	for _, s := range subscriptions {
 		message := s.Message
 		if s.Reason != "" {
 			message = s.Reason + ": " + message
 		}
-		table.Add(display.Cell{Text: s.Namespace + "/" + s.Name}, display.Cell{Text: shortRevision(s.Revision)},
-			judged(yesNo[s.Applied], s.Applied), judged(yesNo[s.Healthy], s.Healthy), display.Cell{Text: message})
+		applied, healthy := yesNo(s.Applied), yesNo(s.Healthy)
+		if m := s.Members; m != nil {
+			applied, healthy = ratio(int(m.Applied), int(m.Total)), ratio(int(m.Healthy), int(m.Total))
+		}
+		table.Add(display.Cell{Text: s.Namespace + "/" + s.Name}, display.Cell{Text: shortRevision(s.Revision)}, applied, healthy, display.Cell{Text: message})
 	}
 	return table
 }
@@ -118,7 +127,11 @@ func failureTable(subscriptions []subscription) display.Table {
 	for _, s := range subscriptions {
 		for _, failure := range s.Failures {
 			object := report.Object{Kind: failure.Kind, Namespace: failure.Namespace, Name: failure.Name}
-			table.Add(display.Cell{Text: object.String()}, judged(failure.Reason, false), display.Cell{Text: failure.Message})
+			name := strings.TrimSpace(object.String())
+			if failure.Cluster != "" {
+				name = strings.TrimSuffix(failure.Cluster+": "+name, ": ")
+			}
+			table.Add(display.Cell{Text: name}, judged(failure.Reason, false), display.Cell{Text: failure.Message})
 		}
 	}
 	return table

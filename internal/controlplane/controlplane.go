@@ -49,7 +49,7 @@ type ControlPlane struct {
 	credentials *credentials
 
 	etcdPort, peerPort, apiPort port
-	apiServer                   *Process
+	etcd, apiServer             *Process
 }
 
 // Start returns a control plane that is ready for requests, having installed
@@ -157,10 +157,10 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) (err error) {
 	})
 }
 
-func (c *ControlPlane) startEtcd(ctx context.Context) error {
+func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 	clients, peers := "http://"+c.etcdPort.address(), "http://"+c.peerPort.address()
-	etcd, err := c.run("etcd",
-		"--data-dir="+filepath.Join(c.Dir(), "etcd"),
+	c.etcd, err = c.run("etcd",
+		"--data-dir="+c.etcdDir(),
 		"--unsafe-no-fsync",
 		fmt.Sprint("--quota-backend-bytes=", int64(8<<30)),
 		"--listen-client-urls="+clients, "--advertise-client-urls="+clients,
@@ -170,7 +170,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return etcd.Await(ctx, c.etcdPort.dial)
+	return c.etcd.Await(ctx, c.etcdPort.dial)
 }
 
 func (c *ControlPlane) startControllers(ctx context.Context) error {

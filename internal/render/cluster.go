@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -17,12 +18,12 @@ type Cluster struct {
 
 // Discover asks a cluster what a chart may know of it. A group that does not
 // answer is listed without its kinds.
-func Discover(client discovery.DiscoveryInterface) (Cluster, error) {
-	version, err := client.ServerVersion()
+func Discover(ctx context.Context, client *discovery.DiscoveryClient) (Cluster, error) {
+	version, err := client.ServerVersionWithContext(ctx)
 	if err != nil {
 		return Cluster{}, err
 	}
-	groups, lists, err := client.ServerGroupsAndResources()
+	groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return Cluster{}, err

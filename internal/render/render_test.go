@@ -173,7 +173,7 @@ spec: {group: dead.example, version: v1, groupPriorityMinimum: 1, versionPriorit
 	}
 	client := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config())
 	testcluster.Eventually(t, func() error {
-		got, err := render.Discover(client)
+		got, err := render.Discover(t.Context(), client)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ package testcluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,9 +40,8 @@ var shared struct {
 	// dir exists while Main runs.
 	dir string
 
-	once    sync.Once
-	cluster *Cluster
-	err     error
+	// clusters maps a name to a func() (*Cluster, error) that starts that cluster once.
+	clusters sync.Map
 }
 
 // Main runs a package's tests and then cleans up after Shared and Build. Call it from TestMain.
@@ -57,12 +57,12 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	m.Run() // The testing package exits with its result.
-	if shared.cluster != nil {
-		if err := shared.cluster.ControlPlane.Stop(); err != nil {
-			return err
+	for _, started := range shared.clusters.Range {
+		if cluster, _ := started.(func() (*Cluster, error))(); cluster != nil {
+			err = errors.Join(err, cluster.ControlPlane.Stop())
 		}
 	}
-	return os.RemoveAll(shared.dir)
+	return errors.Join(err, os.RemoveAll(shared.dir))
 }
 
 func requireMain(t testing.TB) {
@@ -75,10 +75,17 @@ func requireMain(t testing.TB) {
 // Shared returns the package's cluster, which starts on first use.
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
+	return Named(t, "", controlplane.Options{})
+}
+
+// Named is Shared for a package that needs several clusters. The options are those of its first use.
+func Named(t testing.TB, name string, options controlplane.Options) *Cluster {
+	t.Helper()
 	requireMain(t)
-	shared.once.Do(func() { shared.cluster, shared.err = start(context.Background(), controlplane.Options{}) })
-	must(t, shared.err)
-	return shared.cluster
+	started, _ := shared.clusters.LoadOrStore(name, sync.OnceValues(func() (*Cluster, error) { return start(context.Background(), options) }))
+	cluster, err := started.(func() (*Cluster, error))()
+	must(t, err)
+	return cluster
 }
 
 // Private starts a cluster that ends with the test. It is for tests that would

@@ -17,7 +17,7 @@ type Selector struct {
 	Labels map[string]string
 }
 
-func (s Selector) matches(object *unstructured.Unstructured) bool {
+func (s Selector) Matches(object *unstructured.Unstructured) bool {
 	kind := object.GroupVersionKind()
 	if s.Group != nil && *s.Group != kind.Group ||
 		s.Kind != "" && s.Kind != kind.Kind ||
@@ -37,7 +37,7 @@ func (s Selector) matches(object *unstructured.Unstructured) bool {
 func Filter(objects []*unstructured.Unstructured, include, exclude []Selector) []*unstructured.Unstructured {
 	var kept []*unstructured.Unstructured
 	for _, object := range objects {
-		matches := func(s Selector) bool { return s.matches(object) }
+		matches := func(s Selector) bool { return s.Matches(object) }
 		if (len(include) == 0 || slices.ContainsFunc(include, matches)) && !slices.ContainsFunc(exclude, matches) {
 			kept = append(kept, object)
 		}

@@ -26,6 +26,8 @@ type Patch struct {
 	// Patch is YAML or JSON. A list is a JSON patch, and a mapping is a
 	// strategic merge patch.
 	Patch string
+	// Skip leaves the patch out, and the others their numbers.
+	Skip bool
 }
 
 // edit returns an object's patched content, or nil to drop the object.
@@ -36,6 +38,9 @@ type edit func(*unstructured.Unstructured) (map[string]any, error)
 func Apply(objects []*unstructured.Unstructured, patches []Patch) (patched []*unstructured.Unstructured, notes []string, err error) {
 	patched = objects
 	for i, patch := range patches {
+		if patch.Skip {
+			continue
+		}
 		var matched bool
 		if patched, matched, err = patch.apply(patched); err != nil {
 			return nil, nil, fmt.Errorf("patches[%d]: %w", i, err)
@@ -53,7 +58,7 @@ func (p Patch) apply(objects []*unstructured.Unstructured) (patched []*unstructu
 		return nil, false, err
 	}
 	for _, object := range objects {
-		if !p.Target.matches(object) {
+		if !p.Target.Matches(object) {
 			patched = append(patched, object)
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/internal/render"
 	"github.com/tplsync/tplsync/internal/source"
 )
@@ -22,6 +23,10 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string { return f.Message }
+
+func (f *Fault) Hold() verdict.Hold {
+	return verdict.Hold{Reason: f.Reason, Message: f.Message, Stalled: !f.Passing}
+}
 
 // Final reports whether the same revision and spec are sure to fail again.
 func (f *Fault) Final() bool {

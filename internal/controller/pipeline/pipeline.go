@@ -41,10 +41,17 @@ type Revision struct {
 	// Name changes whenever the content does.
 	Name string
 
-	load func(context.Context) (render.Result, error)
-	// originals are the live objects of which the content is a copy.
-	originals map[identity]bool
+	load func(context.Context, Target) (render.Result, error)
+
+	// The rest is for live objects. originals are those of which the content is a copy.
+	originals map[Identity]bool
+	// dependencies are the copies that the source does not pick, and that the others use.
+	dependencies []*unstructured.Unstructured
+	origins      map[*unstructured.Unstructured]origin
 }
+
+// Target tells a chart of the cluster that it is for. Nothing else asks.
+type Target func(context.Context) (render.Cluster, error)
 
 // Output is what a revision comes to. Its templates may be shared, and must not be changed.
 type Output struct {
@@ -70,28 +77,56 @@ func (p *Pipeline) Resolve(ctx context.Context, sub *v1alpha1.Subscription, move
 // Polled reports whether only asking again can tell that the source has moved.
 func Polled(from v1alpha1.Source) bool { return from.Git != nil || from.OCI != nil || from.Helm != nil }
 
-// Build makes the templates of a revision. They are none only for live objects,
-// where an empty list is the truth. The error is a *Fault.
+// Build makes the templates of a revision, for the manager's own cluster. The
+// error is a *Fault, as is that of Render and Patch, which are its two halves.
 func (p *Pipeline) Build(ctx context.Context, sub *v1alpha1.Subscription, revision Revision) (Output, error) {
-	rendered, err := revision.load(ctx)
+	output, err := revision.Render(ctx, sub, p.Here(sub))
+	if err == nil {
+		output, err = Patch(sub, output, nil)
+	}
+	if err == nil {
+		err = spareOriginals(output.Templates, revision.originals, TargetNamespace(sub))
+	}
+	return output, err
+}
+
+// Render fetches, renders and filters a revision.
+func (r Revision) Render(ctx context.Context, sub *v1alpha1.Subscription, target Target) (Output, error) {
+	rendered, err := r.load(ctx, target)
 	if err != nil {
 		return Output{}, err
 	}
-	templates := rendered.Objects
-	if filter := sub.Spec.Filter; filter != nil {
-		templates = transform.Filter(templates, selectors(filter.Include), selectors(filter.Exclude))
+	output := Output{Templates: slices.Concat(filter(sub, rendered.Objects), r.dependencies), Notes: rendered.Notes}
+	return output, checkEmpty(sub, output, "the filter leaves", len(rendered.Objects))
+}
+
+// Patch applies a Subscription's patches, but for those whose indexes are in skip.
+func Patch(sub *v1alpha1.Subscription, input Output, skip []int) (Output, error) {
+	patches := make([]transform.Patch, len(sub.Spec.Patches))
+	for i, spec := range sub.Spec.Patches {
+		patches[i] = transform.Patch{Target: transform.Selector(spec.Target), Patch: spec.Patch, Skip: slices.Contains(skip, i)}
 	}
-	templates, unmatched, err := transform.Apply(templates, patches(sub.Spec.Patches))
+	templates, unmatched, err := transform.Apply(input.Templates, patches)
 	if err != nil {
 		return Output{}, faultf(v1alpha1.ReasonPatchFailed, "%v", err)
 	}
-	if len(templates) == 0 && len(sub.Spec.Source.Objects) == 0 {
-		return Output{}, faultf(v1alpha1.ReasonEmpty, "the filter and the patches leave none of the source's %d objects", len(rendered.Objects))
+	output := Output{Templates: templates, Notes: slices.Concat(input.Notes, unmatched)}
+	return output, checkEmpty(sub, output, "the patches leave", len(input.Templates))
+}
+
+// checkEmpty lets only live objects come to nothing: there an empty list is the truth.
+func checkEmpty(sub *v1alpha1.Subscription, output Output, cause string, before int) error {
+	if len(output.Templates) == 0 && before > 0 && len(sub.Spec.Source.Objects) == 0 {
+		return faultf(v1alpha1.ReasonEmpty, "%s none of the source's %d objects", cause, before)
 	}
-	if err := spareOriginals(templates, revision.originals, TargetNamespace(sub)); err != nil {
-		return Output{}, err
+	return nil
+}
+
+func filter(sub *v1alpha1.Subscription, objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	if spec := sub.Spec.Filter; spec != nil {
+		return transform.Filter(objects, selectors(spec.Include), selectors(spec.Exclude))
 	}
-	return Output{Templates: templates, Notes: slices.Concat(rendered.Notes, unmatched)}, nil
+	return objects
 }
 
 // TargetNamespace is where the templates go that name no namespace.
@@ -100,7 +135,7 @@ func TargetNamespace(sub *v1alpha1.Subscription) string {
 }
 
 func resolveInline(from v1alpha1.Source) Revision {
-	load := func(context.Context) (render.Result, error) {
+	load := func(context.Context, Target) (render.Result, error) {
 		objects := make([]*unstructured.Unstructured, len(from.Inline))
 		for i, raw := range from.Inline {
 			objects[i] = &unstructured.Unstructured{}
@@ -117,14 +152,6 @@ func selectors(specs []v1alpha1.Selector) []transform.Selector {
 	converted := make([]transform.Selector, len(specs))
 	for i, spec := range specs {
 		converted[i] = transform.Selector(spec)
-	}
-	return converted
-}
-
-func patches(specs []v1alpha1.Patch) []transform.Patch {
-	converted := make([]transform.Patch, len(specs))
-	for i, spec := range specs {
-		converted[i] = transform.Patch{Target: transform.Selector(spec.Target), Patch: spec.Patch}
 	}
 	return converted
 }

@@ -56,7 +56,9 @@ func (p *Pipeline) resolveRemote(ctx context.Context, sub *v1alpha1.Subscription
 	if err != nil {
 		return Revision{}, sourceFault(err)
 	}
-	load := func(ctx context.Context) (render.Result, error) { return p.loadRemote(ctx, sub, from, revision) }
+	load := func(ctx context.Context, target Target) (render.Result, error) {
+		return p.loadRemote(ctx, sub, from, revision, target)
+	}
 	return Revision{Name: revision.String(), load: load}, nil
 }
 
@@ -76,7 +78,7 @@ func (p *Pipeline) readSecret(ctx context.Context, sub *v1alpha1.Subscription, n
 	return secret.Data, nil
 }
 
-func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, from remote, revision source.Revision) (render.Result, error) {
+func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, from remote, revision source.Revision, target Target) (render.Result, error) {
 	done, err := p.turns.take(ctx, sub.Namespace)
 	if err != nil {
 		return render.Result{}, sourceFault(err)
@@ -95,8 +97,7 @@ func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, f
 	var result render.Result
 	if chart.Has(files, path.Clean(input.Path)) {
 		// A chart sees the Subscription's name, so no other has the same input.
-		input.Name, input.Namespace = sub.Name, TargetNamespace(sub)
-		input.Cluster = func(context.Context) (render.Cluster, error) { return p.discover(sub) }
+		input.Name, input.Namespace, input.Cluster = sub.Name, TargetNamespace(sub), target
 		result, err = render.Render(ctx, input)
 	} else {
 		result, err = p.renders.share(ctx, Digest(from.spec, revision, input.Path, input.Values), func(ctx context.Context) (render.Result, error) {
@@ -109,14 +110,19 @@ func (p *Pipeline) loadRemote(ctx context.Context, sub *v1alpha1.Subscription, f
 	return result, nil
 }
 
-func (p *Pipeline) discover(sub *v1alpha1.Subscription) (render.Cluster, error) {
+// Here is the manager's own cluster, as the Subscription's account sees it.
+func (p *Pipeline) Here(sub *v1alpha1.Subscription) Target {
+	return func(ctx context.Context) (render.Cluster, error) { return p.discover(ctx, sub) }
+}
+
+func (p *Pipeline) discover(ctx context.Context, sub *v1alpha1.Subscription) (render.Cluster, error) {
 	config := p.accounts.Config(sub)
 	config.Timeout = readTimeout
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return render.Cluster{}, readFault("discovery", err)
 	}
-	cluster, err := render.Discover(client)
+	cluster, err := render.Discover(ctx, client)
 	if err != nil {
 		return render.Cluster{}, readFault("discovery", err)
 	}

@@ -1,5 +1,6 @@
 // Package subscription is the controller of Subscriptions. It hands what their
-// sources hold to the synchronizer, and reports back in their status.
+// sources hold to the synchronizer or, given a placement, to the placer, and reports
+// back in their status.
 //
 // Reconcile decides from memory, and writes the finalizer and the status.
 // Whatever a tenant can make hang, from a Git server to a webhook, happens in an
@@ -27,7 +28,9 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/internal/controller/placement"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -46,13 +49,14 @@ type reconciler struct {
 	accounts tenant.Accounts
 	pipeline *pipeline.Pipeline
 	engine   *synchronizer.Synchronizer
+	placer   *placement.Placer
 
 	queue    workqueue.TypedInterface[reconcile.Request]
 	trackers sync.Map // synchronizer.Host to *tracker
 }
 
 // Add runs the controller in mgr, whose own namespace is namespace.
-func Add(ctx context.Context, mgr manager.Manager, engine *synchronizer.Synchronizer, namespace string) error {
+func Add(ctx context.Context, mgr manager.Manager, engine *synchronizer.Synchronizer, namespace string) (err error) {
 	accounts := tenant.Accounts{Manager: mgr.GetConfig(), Namespace: namespace}
 	r := &reconciler{
 		client:   mgr.GetClient(),
@@ -64,6 +68,9 @@ func Add(ctx context.Context, mgr manager.Manager, engine *synchronizer.Synchron
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Subscription{}, dependsOnIndex, dependenciesOf); err != nil {
 		return fmt.Errorf("watching Subscriptions (is their CRD installed?): %w", err)
+	}
+	if r.placer, err = placement.New(ctx, mgr, namespace, r.wake); err != nil {
+		return err
 	}
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Subscription{}).
@@ -118,11 +125,11 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 		return 0, r.writeFinalizer(ctx, sub, t, controllerutil.RemoveFinalizer)
 	}
 	now := time.Now()
-	want := goal{generation: sub.Generation, syncRequest: syncRequestOf(sub), refusal: r.refusal(ctx, sub)}
+	want := goal{generation: sub.Generation, syncRequest: syncRequestOf(sub), forceRequest: sub.Annotations[v1alpha1.AnnotationForceMigration], refusal: r.refusal(ctx, sub)}
 	var opens time.Time
-	if t.last.held && t.last.goal == want && want.refusal.none() {
+	if t.last.held && t.last.goal == want && want.refusal.None() {
 		var closed hold
-		if closed, opens = r.gate(ctx, sub, t.last.wanted.Revision, now); closed.none() {
+		if closed, opens = r.gate(ctx, sub, t.last.wanted.Revision, now); closed.None() {
 			t.stale.Store(true)
 		} else {
 			t.last.hold = closed
@@ -132,7 +139,10 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 	// A status that cannot be written must not hold back the work.
 	err := r.report(ctx, sub, t, want, now)
 	t.pursue(ctx, want, now, func(ctx context.Context, last outcome) outcome {
-		if deleted {
+		switch {
+		case sub.Spec.Placement != nil:
+			return r.place(ctx, sub, want, last, t.moved)
+		case deleted:
 			return r.purge(ctx, sub, last)
 		}
 		return r.sync(ctx, sub, want, last, t.moved)
@@ -142,8 +152,11 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 
 // report writes the status, unless an attempt is about to make it untrue.
 func (r *reconciler) report(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, want goal, now time.Time) error {
-	last, overdue := t.last, t.overdue(now)
-	if last.goal != want && !overdue {
+	if sub.Spec.Placement != nil {
+		return r.reportPlaced(ctx, sub, t, want, now)
+	}
+	last, late := t.last, t.overdue(now)
+	if last.goal != want && !late {
 		return nil
 	}
 	state, err := r.state(ctx, hostOf(sub))
@@ -156,11 +169,11 @@ func (r *reconciler) report(ctx context.Context, sub *v1alpha1.Subscription, t *
 		t.stale.Store(true)
 		return nil
 	}
-	if last.goal != want || t.running() && (replaced || queued(state)) {
-		if !overdue {
+	if last.goal != want || t.running() && (replaced || verdict.Queued(state)) {
+		if !late {
 			return nil
 		}
-		last = outcome{wanted: orderOf(sub, ""), hold: hold{reason: v1alpha1.ReasonProgressing, message: "still fetching, rendering or applying"}}
+		last = outcome{wanted: orderOf(sub, ""), hold: overdue}
 	}
 	return r.writeStatus(ctx, sub, t, statusOf(sub, last, state))
 }
@@ -171,6 +184,7 @@ func (r *reconciler) forget(ctx context.Context, host synchronizer.Host) error {
 	if t, ok := r.trackers.LoadAndDelete(host); ok {
 		t.(*tracker).stop()
 	}
+	r.placer.Forget(host)
 	state, err := r.state(ctx, host)
 	if err != nil || len(state.Sources) == 0 || state.Sources[0].Suspended || state.Sources[0].Purging {
 		return err
@@ -195,16 +209,21 @@ func (r *reconciler) trackerOf(sub *v1alpha1.Subscription) *tracker {
 			return t
 		}
 		t.stop()
+		r.placer.Forget(host)
 	}
-	t := &tracker{uid: sub.UID, wake: func() { r.queue.Add(reconcile.Request{NamespacedName: host}) }}
+	t := &tracker{uid: sub.UID, wake: func() { r.wake(host) }}
 	r.trackers.Store(host, t)
 	return t
+}
+
+func (r *reconciler) wake(host synchronizer.Host) {
+	r.queue.Add(reconcile.Request{NamespacedName: host})
 }
 
 func hostOf(sub *v1alpha1.Subscription) synchronizer.Host { return client.ObjectKeyFromObject(sub) }
 
 func syncRequestOf(sub *v1alpha1.Subscription) string {
-	return clip(sub.Annotations[v1alpha1.AnnotationSyncNow])
+	return verdict.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow])
 }
 
 // until returns the time to the first of the instants that are set and to come, or 0.

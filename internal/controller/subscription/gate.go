@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/placement"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/internal/window"
 )
 
@@ -24,10 +26,15 @@ func (r *reconciler) refusal(ctx context.Context, sub *v1alpha1.Subscription) ho
 		return hold{}
 	}
 	if sub.Spec.Privileged && sub.Namespace != r.accounts.Namespace {
-		return hold{v1alpha1.ReasonInvalidSpec, "privileged is allowed only in the manager's namespace, " + r.accounts.Namespace, true}
+		return verdict.Stall(v1alpha1.ReasonInvalidSpec, "privileged is allowed only in the manager's namespace, "+r.accounts.Namespace)
 	}
 	if _, err := window.Parse(sub.Spec.Windows); err != nil {
-		return hold{v1alpha1.ReasonInvalidSpec, err.Error(), true}
+		return verdict.Stall(v1alpha1.ReasonInvalidSpec, err.Error())
+	}
+	if sub.Spec.Placement != nil {
+		if err := placement.Check(&sub.Spec); err != nil {
+			return verdict.Stall(v1alpha1.ReasonInvalidSpec, err.Error())
+		}
 	}
 	cycle := findCycle(sub.Name, func(name string) []string {
 		if name == sub.Name {
@@ -37,7 +44,7 @@ func (r *reconciler) refusal(ctx context.Context, sub *v1alpha1.Subscription) ho
 		return dependenciesOf(other)
 	})
 	if cycle != nil {
-		return hold{v1alpha1.ReasonDependencyCycle, "dependsOn has a cycle: " + strings.Join(cycle, " -> "), true}
+		return verdict.Stall(v1alpha1.ReasonDependencyCycle, "dependsOn has a cycle: "+strings.Join(cycle, " -> "))
 	}
 	return hold{}
 }
@@ -73,11 +80,11 @@ func (r *reconciler) gate(ctx context.Context, sub *v1alpha1.Subscription, revis
 		if !ok {
 			opens, when = now.Add(window.Horizon), "does not open in the next two weeks"
 		}
-		return hold{reason: v1alpha1.ReasonWindowClosed, message: fmt.Sprintf("revision %s waits for a window, which %s", revision, when)}, opens
+		return verdict.Wait(v1alpha1.ReasonWindowClosed, fmt.Sprintf("revision %s waits for a window, which %s", revision, when)), opens
 	}
 	for _, name := range dependenciesOf(sub) {
 		if why := r.unready(ctx, sub, name, revision); why != "" {
-			return hold{reason: v1alpha1.ReasonDependencyNotReady, message: fmt.Sprintf("waiting for Subscription %s, which %s", name, why)}, time.Time{}
+			return verdict.Wait(v1alpha1.ReasonDependencyNotReady, fmt.Sprintf("waiting for Subscription %s, which %s", name, why)), time.Time{}
 		}
 	}
 	return hold{}, time.Time{}

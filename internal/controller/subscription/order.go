@@ -7,6 +7,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -48,8 +49,8 @@ const maxReceipt = 4096
 
 // encodeReceipt keeps as many of the notes as fit.
 func encodeReceipt(o order, notes []string) string {
-	for limit := maxListed; ; limit-- {
-		text, _ := json.Marshal(receipt{o, bounded(notes, limit)}) // Strings always have a JSON form.
+	for limit := verdict.MaxListed; ; limit-- {
+		text, _ := json.Marshal(receipt{o, verdict.Bounded(notes, limit)}) // Strings always have a JSON form.
 		if len(text) <= maxReceipt || limit == 0 {
 			return string(text)
 		}
@@ -60,7 +61,7 @@ func encodeReceipt(o order, notes []string) string {
 // status. It cuts the front, since the digest is at the end.
 func revisionName(name string) string {
 	const longest = 400
-	return clip(name[max(0, len(name)-longest):])
+	return verdict.Clip(name[max(0, len(name)-longest):])
 }
 
 // submission is the synchronizer's form of an order.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -34,6 +35,10 @@ const (
 // purged reports whether the finalizer may go. The synchronizer finishes by
 // itself a purge that had to wait, and then has no record left.
 func (r *reconciler) purged(ctx context.Context, sub *v1alpha1.Subscription, t *tracker) bool {
+	if sub.Spec.Placement != nil {
+		summary, known := r.summary(sub)
+		return known && summary.Over
+	}
 	if t.last.purged || t.running() || t.last.goal.generation != sub.Generation {
 		return t.last.purged
 	}
@@ -82,7 +87,7 @@ func (r *reconciler) lacksRights(ctx context.Context, sub *v1alpha1.Subscription
 		verbs[0] = "patch"
 	}
 	forbidden := slices.DeleteFunc(slices.Clone(objects), func(o report.Object) bool { return o.Reason != report.ReasonForbidden })
-	for _, object := range forbidden[:min(len(forbidden), maxListed)] {
+	for _, object := range forbidden[:min(len(forbidden), verdict.MaxListed)] {
 		mapping, err := r.kinds.RESTMapping(schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind())
 		if err != nil {
 			continue

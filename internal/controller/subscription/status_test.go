@@ -3,11 +3,9 @@ package subscription
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,8 +31,8 @@ func TestStatus(t *testing.T) {
 		invalid  = report.Object{Action: report.Failed, Health: report.Unknown}
 		retried  = report.Object{Action: report.Failed, Health: report.Unknown, Passing: true}
 		ending   = report.Object{Action: report.Terminating}
-		down     = hold{reason: v1alpha1.ReasonSourceUnreachable}
-		broken   = hold{reason: v1alpha1.ReasonRenderFailed, stalled: true}
+		down     = hold{Reason: v1alpha1.ReasonSourceUnreachable}
+		broken   = hold{Reason: v1alpha1.ReasonRenderFailed, Stalled: true}
 		damaged  = &report.RunError{Err: errors.New("damaged"), Lasting: true}
 	)
 	for _, c := range []struct {
@@ -56,7 +54,7 @@ func TestStatus(t *testing.T) {
 		{"down after a restart", outcome{wanted: order{Spec: "spec"}, hold: down}, stateOf(order{"v0", "spec"}, nil, fine), false, "Applied Healthy Reconciling: SourceUnreachable v0 v0"},
 		{"down, with a new spec", outcome{wanted: order{Spec: "new"}, hold: down}, stateOf(order{"v0", "spec"}, nil, fine), false, "Healthy Reconciling: SourceUnreachable v0 v0"},
 		{"a broken revision", outcome{wanted: v2, hold: broken}, stateOf(v1, nil, fine), false, "Healthy Stalled: RenderFailed v2 v1"},
-		{"suspended", outcome{wanted: v1, hold: hold{reason: v1alpha1.ReasonSuspended}}, stateOf(v1, nil, fine), false, "Applied Healthy: Suspended v1 v1"},
+		{"suspended", outcome{wanted: v1, hold: hold{Reason: v1alpha1.ReasonSuspended}}, stateOf(v1, nil, fine), false, "Applied Healthy: Suspended v1 v1"},
 		{"purging", outcome{}, stateOf(v1, nil, ending), true, "Reconciling: Purging v0 v0"},
 		{"a purge that is refused", outcome{}, stateOf(v1, nil, invalid), true, "Stalled: Purging v0 v0"},
 	} {
@@ -81,26 +79,6 @@ func TestStatus(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestWarningsAreBounded(t *testing.T) {
-	lines := slices.Repeat([]string{"line"}, maxListed+5)
-	if got := bounded(lines, maxListed); len(got) != maxListed || got[maxListed-1] != "and 6 more" {
-		t.Errorf("got %q", got)
-	}
-	if got := bounded(lines[:maxListed], maxListed); !slices.Equal(got, lines[:maxListed]) {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestClippedTextIsShortValidAndSettled(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		piece := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })).Draw(t, "piece")
-		got := clip(strings.Repeat(piece, rapid.IntRange(1, 600).Draw(t, "times")))
-		if len(got) > maxMessage || !utf8.ValidString(got) || strings.Contains(got, "\n") || clip(got) != got {
-			t.Fatalf("got %q", got)
-		}
-	})
 }
 
 func TestAnyReceiptFitsAndReadsBack(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -33,17 +34,17 @@ func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want 
 		err = r.setHealing(ctx, sub, state)
 	}
 	if sub.Spec.Suspend {
-		result.hold = hold{reason: v1alpha1.ReasonSuspended, message: "suspended: nothing is fetched, applied or healed"}
+		result.hold = suspended
 	}
-	if err == nil && result.hold.none() {
+	if err == nil && result.hold.None() {
 		asked := want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
 		// The order of a cancelled attempt may still be on its way to replace what is recorded.
-		err = r.advance(ctx, sub, &result, last, asked || queued(state), moved)
+		err = r.advance(ctx, sub, &result, last, asked || verdict.Queued(state), moved)
 	}
 
 	interval := intervalOf(sub)
 	if err != nil {
-		result.hold = holdFor(err)
+		result.hold = verdict.For(err)
 	}
 	if err != nil && !result.hopeless {
 		result.retry(last, min(firstRetry, interval), max(longestRetry, interval))
@@ -96,10 +97,10 @@ func (r *reconciler) advance(ctx context.Context, sub *v1alpha1.Subscription, re
 func (r *reconciler) stopsAtGate(ctx context.Context, sub *v1alpha1.Subscription, result *outcome) bool {
 	closed, _ := r.gate(ctx, sub, result.wanted.Revision, time.Now())
 	// A forced sync of what is applied already leaves nothing waiting.
-	if !closed.none() && result.wanted != result.recorded {
+	if !closed.None() && result.wanted != result.recorded {
 		result.hold, result.held = closed, true
 	}
-	return !closed.none()
+	return !closed.None()
 }
 
 func (r *reconciler) submit(ctx context.Context, sub *v1alpha1.Subscription, result *outcome, output pipeline.Output) error {
@@ -118,14 +119,6 @@ func (r *reconciler) submit(ctx context.Context, sub *v1alpha1.Subscription, res
 		return nil
 	}
 	return failure
-}
-
-func holdFor(err error) hold {
-	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
-		return hold{fault.Reason, fault.Message, !fault.Passing}
-	}
-	stopped, ok := errors.AsType[*report.RunError](err)
-	return hold{v1alpha1.ReasonApplyFailed, err.Error(), ok && stopped.Lasting}
 }
 
 func intervalOf(sub *v1alpha1.Subscription) time.Duration {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 )
 
 // patience is how long an attempt may run before the status tells of it. Most
@@ -21,19 +22,12 @@ const patience = time.Minute
 // goal is what an attempt was asked to do. A new goal calls for a new attempt.
 type goal struct {
 	// generation also grows when the Subscription is deleted.
-	generation  int64
-	syncRequest string
-	refusal     hold
+	generation                int64
+	syncRequest, forceRequest string
+	refusal                   hold
 }
 
-// hold is why a Subscription is not ready, whatever its objects do.
-type hold struct {
-	reason, message string
-	// stalled is set if someone has to change something first.
-	stalled bool
-}
-
-func (h hold) none() bool { return h.reason == "" }
+type hold = verdict.Hold
 
 // outcome is how an attempt ended.
 type outcome struct {
@@ -156,7 +150,7 @@ func survive(ctx context.Context, last outcome, attempt func(context.Context, ou
 	defer func() {
 		if cause := recover(); cause != nil {
 			klog.FromContext(ctx).Error(fmt.Errorf("panic: %v", cause), "An attempt failed", "stack", string(debug.Stack()))
-			result = outcome{hold: hold{v1alpha1.ReasonApplyFailed, "internal error; see the manager's log", true}}
+			result = outcome{hold: verdict.Stall(v1alpha1.ReasonApplyFailed, "internal error; see the manager's log")}
 			result.retry(last, firstRetry, longestRetry)
 		}
 	}()

@@ -49,7 +49,7 @@ func TestTracker(t *testing.T) {
 			t.Error("the outcome of a cancelled attempt was kept")
 		}
 		step("a panic", goal{generation: 2}, func(context.Context) outcome { panic("bad input") }, 4, false)
-		if !tracker.last.hold.stalled || tracker.last.again.IsZero() {
+		if !tracker.last.hold.Stalled || tracker.last.again.IsZero() {
 			t.Errorf("a panic gave %+v, want a stall and a retry", tracker.last)
 		}
 	})

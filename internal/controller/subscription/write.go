@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 )
 
 var kind = v1alpha1.GroupVersion.WithKind("Subscription")
@@ -76,7 +77,7 @@ func (r *reconciler) warn(ctx context.Context, sub *v1alpha1.Subscription, reaso
 		Regarding: corev1.ObjectReference{
 			APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: sub.Namespace, Name: sub.Name, UID: sub.UID,
 		},
-		Type: corev1.EventTypeWarning, Action: "Reconcile", Reason: reason, Note: clip(note),
+		Type: corev1.EventTypeWarning, Action: "Reconcile", Reason: reason, Note: verdict.Clip(note),
 		EventTime:           metav1.NewMicroTime(time.Now()),
 		ReportingController: "tplsync.io/manager", ReportingInstance: "manager",
 	}

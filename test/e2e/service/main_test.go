@@ -68,7 +68,7 @@ func sharedService(t *testing.T) *service {
 func install(t *testing.T, cluster *testcluster.Cluster) *service {
 	t.Helper()
 	cluster.Kubectl(t, "apply", "--server-side", "-k", root+"/config")
-	cluster.Kubectl(t, "wait", "--for=condition=Established", "--timeout=2m", "crd/subscriptions.tplsync.io")
+	cluster.Kubectl(t, "wait", "--for=condition=Established", "--timeout=2m", "-f", root+"/config/crd")
 	s := &service{Cluster: cluster, account: cluster.ServiceAccount(t, config.Namespace, "tplsync-manager")}
 	s.manager = s.start(t)
 	return s

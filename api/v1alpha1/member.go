@@ -1,0 +1,88 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// LabelShard on a MemberCluster names the shard that pushes to it.
+const LabelShard = "tplsync.io/shard"
+
+// MemberCluster is a cluster that Subscriptions can be placed on. Deleting it
+// gives up on the cluster, and deletes nothing there.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,categories=tplsync
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Reachable",type=string,JSONPath=`.status.conditions[?(@.type=="Reachable")].status`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Contact",type=date,JSONPath=`.status.lastContact`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Reachable")].message`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 48 && !self.metadata.name.contains('.')",message="the name must have at most 48 characters, and no dot"
+type MemberCluster struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// +required
+	Spec MemberClusterSpec `json:"spec"`
+	// +optional
+	Status MemberClusterStatus `json:"status,omitzero"`
+}
+
+// MemberClusterList is a list of MemberClusters.
+//
+// +kubebuilder:object:root=true
+type MemberClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []MemberCluster `json:"items"`
+}
+
+// MemberClusterSpec says how a member is reached, and by whom.
+//
+// +kubebuilder:validation:XValidation:rule="(self.mode == 'Push') == has(self.kubeconfigSecretRef)",message="Push needs kubeconfigSecretRef, and Pull takes none"
+type MemberClusterSpec struct {
+	// +required
+	Mode Mode `json:"mode"`
+	// KubeconfigSecretRef names a Secret in the manager's namespace, with a
+	// kubeconfig under the key "value".
+	// +optional
+	KubeconfigSecretRef *LocalReference `json:"kubeconfigSecretRef,omitempty"`
+	// NamespaceSelector picks the namespaces whose Subscriptions may come here,
+	// besides the manager's own. An empty one picks all.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+}
+
+// Mode says who dials whom.
+//
+// +kubebuilder:validation:Enum=Push;Pull
+type Mode string
+
+// The modes.
+const (
+	// ModePush has the hub dial the member's API server.
+	ModePush Mode = "Push"
+	// ModePull has an agent beside the member dial the hub.
+	ModePull Mode = "Pull"
+)
+
+// MemberClusterStatus is what the hub last heard of a member.
+type MemberClusterStatus struct {
+	// Conditions holds Reachable.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Namespace is the member's own on the hub, once that is ready.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// Version is the member's version of Kubernetes.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// LastContact is the time of the last heartbeat. While the member is
+	// reachable it may be a minute behind.
+	// +optional
+	LastContact *metav1.Time `json:"lastContact,omitempty"`
+}

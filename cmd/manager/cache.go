@@ -1,0 +1,48 @@
+package main
+
+import (
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/internal/fleet"
+)
+
+// hubCache holds no more of the hub than the controllers read. Of Secrets they ask for the metadata only.
+func hubCache(o options) cache.Options {
+	having := func(label string, operator selection.Operator) cache.Config {
+		requirement, _ := labels.NewRequirement(label, operator, nil) // Both are constants.
+		return cache.Config{LabelSelector: labels.NewSelector().Add(*requirement)}
+	}
+	// A kubeconfig has no label of ours, and the records beside it change all the time.
+	secrets := map[string]cache.Config{o.namespace: having("tplsync.io/record", selection.DoesNotExist)}
+	if o.shard == "" {
+		secrets[cache.AllNamespaces] = having(fleet.LabelHolds, selection.Exists)
+	}
+	return cache.Options{
+		DefaultTransform: trim,
+		// No read may start an informer unnoticed: one on Secrets would hold them all.
+		ReaderFailOnMissingInformer: true,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Secret{}:        {Namespaces: secrets},
+			&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector(metav1.ObjectNameField, fleet.LeaseName)},
+		},
+	}
+}
+
+// trim keeps out of the cache what can be as large as the spec, and is never read.
+func trim(cached any) (any, error) {
+	if lease, ok := cached.(*coordinationv1.Lease); ok {
+		fleet.UseServerTime(lease)
+	}
+	if object, ok := cached.(client.Object); ok {
+		object.SetManagedFields(nil)
+		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	}
+	return cached, nil
+}

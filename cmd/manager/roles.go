@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/tplsync/tplsync/internal/celhealth"
+	"github.com/tplsync/tplsync/internal/controller/delivery"
+	"github.com/tplsync/tplsync/internal/controller/member"
+	"github.com/tplsync/tplsync/internal/controller/subscription"
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// role is what a process does.
+type role struct {
+	// name is also that of its lease.
+	name  string
+	cache cache.Options
+	add   func(context.Context, manager.Manager, options) error
+}
+
+func roleOf(o options) role {
+	switch {
+	case o.clusterName != "":
+		return role{"tplsync-agent-" + o.clusterName, cache.Options{}, addAgent}
+	case o.shard != "":
+		return role{"tplsync-manager-" + o.shard, hubCache(o), addPush}
+	}
+	return role{"tplsync-manager", hubCache(o), addHub}
+}
+
+func addHub(ctx context.Context, mgr manager.Manager, o options) error {
+	engine, err := synchronizer.Add(mgr, synchronizer.Options{
+		ID:        "manager",
+		Namespace: o.namespace,
+		Hooks:     extension.Hooks{Health: celhealth.New()},
+		// What failed for want of a right is applied this soon after the right is granted.
+		ResyncInterval: time.Minute,
+	})
+	if err != nil {
+		return err
+	}
+	if err := subscription.Add(ctx, mgr, engine, o.namespace); err != nil {
+		return err
+	}
+	return errors.Join(member.AddContact(mgr), addPush(ctx, mgr, o))
+}
+
+func addPush(ctx context.Context, mgr manager.Manager, o options) error {
+	return member.AddPush(ctx, mgr, member.PushOptions{Namespace: o.namespace, Shard: o.shard, Heartbeat: o.heartbeat})
+}
+
+func addAgent(_ context.Context, mgr manager.Manager, o options) error {
+	// With no fallback: an empty file must not make the agent's own cluster its hub.
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: o.hubKubeconfig}).Load()
+	if err != nil {
+		return fmt.Errorf("--hub-kubeconfig: %w", err)
+	}
+	hub, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("--hub-kubeconfig: %w", err)
+	}
+	hub.QPS, hub.UserAgent = -1, mgr.GetConfig().UserAgent
+	agent, err := delivery.Agent(hub, delivery.Options{Name: o.clusterName, Cluster: mgr.GetConfig(), Namespace: o.namespace, Heartbeat: o.heartbeat})
+	if err != nil {
+		return err
+	}
+	return mgr.Add(agent)
+}

@@ -1,0 +1,96 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
+)
+
+const acknowledgeTimeout = 30 * time.Second
+
+// receiptOf names a Delivery's order in the member's record.
+func receiptOf(d *v1alpha1.Delivery) string {
+	spec := d.Spec
+	shape := []any{spec.Payload.Name, spec.ServiceAccountName, spec.TargetNamespace, spec.Adopt, spec.Recreate, spec.Prune}
+	if spec.State != nil {
+		shape = append(shape, spec.State.Rules, spec.State.Role == v1alpha1.RoleRun)
+	}
+	data, _ := json.Marshal(shape) // It came as JSON.
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%s #%x", spec.Revision, sum[:8])
+}
+
+// acknowledge writes a status that differs, onto the very version that it is about.
+func (w *worker) acknowledge(ctx context.Context, d *v1alpha1.Delivery, out outcome) error {
+	status := acknowledgement(d, out)
+	if d.ResourceVersion == w.overwritten || equality.Semantic.DeepEqual(status, d.Status) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, acknowledgeTimeout)
+	defer cancel()
+	next := &v1alpha1.Delivery{
+		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, UID: d.UID, ResourceVersion: d.ResourceVersion},
+		Spec:       *d.Spec.DeepCopy(),
+		Status:     status,
+	}
+	switch err := w.member.Hub.Status().Update(ctx, next); {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		// The Delivery has changed, and its watch will say so.
+	case err != nil:
+		return fmt.Errorf("acknowledging: %w", err)
+	case next.ResourceVersion != d.ResourceVersion:
+		w.overwritten = d.ResourceVersion
+	}
+	return nil
+}
+
+// acknowledgement is pure, but for the time of a condition that changes.
+func acknowledgement(d *v1alpha1.Delivery, out outcome) v1alpha1.DeliveryStatus {
+	status := *d.Status.DeepCopy()
+	status.ObservedGeneration, status.Counts = d.Generation, verdict.Count(out.status.Objects)
+	status.Failures = slices.Concat(out.state.Failures, verdict.Failures(out.status.Objects))
+	status.Failures = status.Failures[:min(len(status.Failures), verdict.MaxListed)]
+	status.Warnings = verdict.Bounded(verdict.Warnings(out.status.Objects), verdict.MaxListed)
+
+	applied, healthy := verdict.Applied(out.status), cmp.Or(out.received, verdict.Healthy(out.status))
+	if d.Spec.Remove != "" {
+		// A purge is over when its record has gone, and only then.
+		healthy = verdict.Wait(v1alpha1.ReasonPurging, "purging")
+		if applied = cmp.Or(applied, healthy); len(out.status.Sources) == 0 {
+			applied = verdict.Hold{}
+		}
+	}
+	applied = cmp.Or(out.received, verdict.Worst(applied, out.state.Hold))
+	if d.Spec.Remove == "" {
+		reach := func(revision *string, holds ...verdict.Hold) {
+			if cmp.Or(holds...).None() {
+				*revision = d.Spec.Revision
+			}
+		}
+		reach(&status.ReceivedRevision, out.received)
+		reach(&status.AppliedRevision, applied)
+		reach(&status.HealthyRevision, applied, healthy)
+	}
+
+	conditions := verdict.Conditions{List: &status.Conditions, Generation: d.Generation}
+	conditions.TrueUnless(v1alpha1.ConditionReceived, out.received, "it is in the member's record")
+	conditions.TrueUnless(v1alpha1.ConditionApplied, applied, "the member matches it")
+	conditions.TrueUnless(v1alpha1.ConditionHealthy, healthy, "every object is healthy")
+	stall := verdict.Worst(applied, out.state.Hold, healthy)
+	conditions.PresentIf(v1alpha1.ConditionStalled, stall.Stalled, stall)
+	if d.Spec.State != nil {
+		conditions.TrueUnless(v1alpha1.ConditionStateKept, cmp.Or(out.received, out.state.Hold), "done as its role asks: "+string(d.Spec.State.Role))
+	}
+	return status
+}

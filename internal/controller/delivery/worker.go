@@ -1,0 +1,268 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/keeper"
+	"github.com/tplsync/tplsync/internal/controller/loop"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
+	"github.com/tplsync/tplsync/internal/fleet"
+	"github.com/tplsync/tplsync/internal/payload"
+	"github.com/tplsync/tplsync/internal/state"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+const (
+	// payloadTimeout allows for a large payload on a thin line.
+	payloadTimeout = 10 * time.Minute
+	// refusedRetry is the pause before an order or a purge that was not taken is made again.
+	refusedRetry = 30 * time.Second
+)
+
+// worker carries out one Delivery. It compares the Delivery with the member's own
+// record, by equality alone, so it makes no difference what was lost, missed or
+// rolled back on either side.
+type worker struct {
+	member *Member
+	engine *synchronizer.Synchronizer
+	host   synchronizer.Host
+	loop   *loop.Loop
+	cancel context.CancelFunc
+	latest atomic.Pointer[v1alpha1.Delivery]
+	// doubt is set when what is remembered of the hub may be untrue.
+	doubt atomic.Bool
+
+	// The rest belongs to step.
+	keeper  *keeper.Keeper
+	refusal refusal
+	// overwritten is the resourceVersion that the last acknowledgement replaced.
+	overwritten string
+	// announced is the receipt of the last order whose kinds the hub was told of.
+	announced string
+}
+
+// refusal is an order or a purge that the synchronizer did not take. Each attempt
+// wakes the worker, so without a pause it would be made again and again.
+type refusal struct {
+	of    string
+	hold  verdict.Hold
+	until time.Time
+}
+
+// outcome is where a Delivery stands after a step.
+type outcome struct {
+	status report.Status
+	// received is why the order, or the removal, is not in the record.
+	received verdict.Hold
+	state    keeper.Result
+	again    time.Duration
+}
+
+func startWorker(m *Member, s *session, d *v1alpha1.Delivery) *worker {
+	w := &worker{member: m, engine: s.engine, host: fleet.Host(d), loop: loop.New()}
+	w.latest.Store(d)
+	ctx, cancel := context.WithCancel(klog.NewContext(s.ctx, klog.FromContext(s.ctx).WithValues("subscription", w.host)))
+	w.cancel = cancel
+	w.keeper = keeper.New(ctx, keeper.Options{Member: m.Name, Hub: m.Hub, Cluster: m.Cluster, Host: w.host, Wake: w.loop.Wake})
+	s.running.Go(func() {
+		defer w.keeper.Stop()
+		w.loop.Run(ctx, w.step)
+	})
+	return w
+}
+
+// offer never lets a newer order wait for an older one.
+func (w *worker) offer(d *v1alpha1.Delivery) {
+	switch was := w.latest.Swap(d); {
+	case was.UID != d.UID || was.Generation != d.Generation:
+		w.loop.Interrupt()
+	case was.ResourceVersion != d.ResourceVersion:
+		w.loop.Wake()
+	}
+}
+
+func (w *worker) step(ctx context.Context) (time.Duration, error) {
+	d := w.latest.Load()
+	if w.doubt.Swap(false) {
+		w.overwritten = ""
+		w.keeper.Doubt()
+	}
+	var (
+		out outcome
+		err error
+	)
+	if out.status, err = w.engine.Status(ctx, w.host); err == nil && d.Spec.Remove != "" {
+		err = w.remove(ctx, d, &out)
+	} else if err == nil {
+		err = w.deliver(ctx, d, &out)
+	}
+	if ctx.Err() != nil {
+		return 0, nil
+	}
+	if err != nil {
+		out.received = verdict.Wait(v1alpha1.ReasonDeliveryFailed, err.Error())
+	}
+	return loop.Soonest(out.again, out.state.Again), errors.Join(err, out.state.Err, w.acknowledge(ctx, d, out))
+}
+
+func (w *worker) deliver(ctx context.Context, d *v1alpha1.Delivery, out *outcome) (err error) {
+	want := receiptOf(d)
+	has := func() bool { return source(out.status).Revision == want && !source(out.status).Queued }
+	if !has() && !d.Spec.Suspend {
+		err = w.try(ctx, want+d.Spec.Payload.Name, out, has, func() error { return w.submit(ctx, d, want) })
+	}
+	if err == nil && d.Spec.Suspend != source(out.status).Suspended && (has() || d.Spec.Suspend) {
+		err = w.suspend(ctx, d.Spec.Suspend, out)
+	}
+	switch fault := source(out.status).Err; {
+	case err != nil || !out.received.None():
+		return err
+	case !has():
+		out.received = verdict.Wait(v1alpha1.ReasonSuspended, "suspended before the order was taken")
+	case fault != nil:
+		// The synchronizer has the order and will try again, but its record may not.
+		out.received = verdict.For(fault)
+	default:
+		out.state = w.keeper.Step(ctx, d, out.status)
+		err = w.announceKinds(ctx, want, out.status)
+	}
+	return err
+}
+
+func (w *worker) submit(ctx context.Context, d *v1alpha1.Delivery, receipt string) error {
+	reading, cancel := context.WithTimeout(ctx, payloadTimeout)
+	defer cancel()
+	templates, err := payload.Read(reading, w.member.Hub, d)
+	if errors.Is(err, payload.ErrDamaged) || errors.Is(err, payload.ErrNewer) {
+		return err
+	} else if err != nil {
+		return hubError{err}
+	}
+	if part := d.Spec.State; part != nil {
+		rules, err := state.Parse(part.Rules)
+		if err != nil {
+			return err
+		}
+		rules.Hold(templates, part.Role != v1alpha1.RoleRun)
+	}
+	order := synchronizer.Order{
+		Host: w.host, Revision: receipt, Templates: make([]client.Object, len(templates)),
+		Namespace: d.Spec.TargetNamespace, ServiceAccount: d.Spec.ServiceAccountName,
+		Adopt: d.Spec.Adopt, Recreate: d.Spec.Recreate, Prune: synchronizer.PrunePolicy(d.Spec.Prune),
+		AllowEmpty: true, // The hub sends an empty order only where that is the truth.
+	}
+	for i, template := range templates {
+		order.Templates[i] = template
+	}
+	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", d.Spec.Revision, "templates", len(templates))
+	_, err = w.engine.Submit(ctx, order)
+	return err
+}
+
+// remove purges the host. It needs the record, and not the payload.
+func (w *worker) remove(ctx context.Context, d *v1alpha1.Delivery, out *outcome) error {
+	purging := func() bool { return len(out.status.Sources) == 0 || source(out.status).Purging }
+	if d.Spec.State != nil && !purging() {
+		// Healing would undo what the objects' holds and finalizers need first.
+		if err := w.suspend(ctx, true, out); err != nil {
+			return err
+		}
+		if out.state = w.keeper.Step(ctx, d, out.status); !out.state.MayPurge {
+			out.received = cmp.Or(out.state.Hold, verdict.Pending)
+			return nil
+		}
+	}
+	if !purging() {
+		err := w.try(ctx, string(d.Spec.Remove), out, purging, func() error {
+			_, err := w.engine.Purge(ctx, w.host, synchronizer.PurgeOptions{Release: d.Spec.Remove == v1alpha1.DeletionRelease})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	out.state = w.keeper.Step(ctx, d, out.status)
+	return nil
+}
+
+// hubError is a failure to reach the hub, which is worth trying again soon.
+type hubError struct{ error }
+
+// try makes an order or a purge, unless that same one was refused a moment ago.
+// Once the synchronizer has taken it, it retries and reports failures itself.
+func (w *worker) try(ctx context.Context, what string, out *outcome, taken func() bool, call func() error) (err error) {
+	if w.refusal.of != what || time.Now().After(w.refusal.until) {
+		failure := call()
+		if ctx.Err() != nil || errors.As(failure, new(hubError)) {
+			return cmp.Or(ctx.Err(), failure)
+		}
+		if out.status, err = w.engine.Status(ctx, w.host); err != nil || taken() {
+			w.refusal = refusal{}
+			return err
+		}
+		w.refusal = refusal{what, holdFor(failure), time.Now().Add(refusedRetry)}
+	}
+	out.received, out.again = w.refusal.hold, time.Until(w.refusal.until)
+	return nil
+}
+
+func holdFor(refused error) verdict.Hold {
+	switch {
+	case refused == nil:
+		return verdict.Wait(v1alpha1.ReasonApplyFailed, "another process has changed the record")
+	case errors.Is(refused, payload.ErrDamaged):
+		return verdict.Wait(v1alpha1.ReasonPayloadDamaged, refused.Error())
+	case errors.Is(refused, payload.ErrNewer):
+		return verdict.Stall(v1alpha1.ReasonDeliveryFailed, refused.Error())
+	case errors.As(refused, new(*report.OrderError)):
+		return verdict.Stall(v1alpha1.ReasonRenderFailed, refused.Error())
+	}
+	return verdict.For(refused)
+}
+
+func (w *worker) suspend(ctx context.Context, suspend bool, out *outcome) (err error) {
+	if suspend {
+		err = w.engine.Suspend(ctx, w.host)
+	} else {
+		err = w.engine.Resume(ctx, w.host)
+	}
+	if err == nil {
+		out.status, err = w.engine.Status(ctx, w.host)
+	}
+	return err
+}
+
+// announceKinds comes before the acknowledgement of an order that defines kinds,
+// since a chart that depends on it may be rendered the moment after.
+func (w *worker) announceKinds(ctx context.Context, receipt string, status report.Status) error {
+	if w.announced == receipt || !status.Applied() {
+		return nil
+	}
+	for _, object := range status.Objects {
+		if (object.Kind == "CustomResourceDefinition" || object.Kind == "APIService") && object.Action != report.Unchanged {
+			if err := w.member.heart.announce(ctx); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	w.announced = receipt
+	return nil
+}
+
+// source returns the host's only source, or the zero value if it has no record.
+func source(status report.Status) (s report.Source) {
+	if len(status.Sources) > 0 {
+		s = status.Sources[0]
+	}
+	return s
+}

@@ -1,0 +1,67 @@
+package member
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
+)
+
+const kubeconfigKey = "value"
+
+// parseKubeconfig refuses whatever would have the manager run a program or read
+// one of its own files. Its errors quote nothing, since a parser's may hold a token.
+func parseKubeconfig(data []byte) (*rest.Config, error) {
+	if len(data) == 0 {
+		return nil, fmt.Errorf("has nothing under the key %q", kubeconfigKey)
+	}
+	file, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, errors.New("cannot be parsed")
+	}
+	for _, user := range file.AuthInfos {
+		switch {
+		case user.Exec != nil:
+			return nil, errors.New("is refused: it has an exec plugin")
+		case user.AuthProvider != nil:
+			return nil, errors.New("is refused: it has an auth provider")
+		case user.TokenFile != "" || user.ClientCertificate != "" || user.ClientKey != "":
+			return nil, errors.New("is refused: it has a file path; embed the credentials")
+		}
+	}
+	for _, cluster := range file.Clusters {
+		if cluster.CertificateAuthority != "" {
+			return nil, errors.New("is refused: it has a file path; embed the certificate authority")
+		}
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if err != nil {
+		return nil, errors.New("has no current context with a usable server and user")
+	}
+	return config, nil
+}
+
+// connect gives all the clients of one member a single connection, of their own,
+// which hangUp closes.
+func connect(kubeconfig []byte) (config *rest.Config, hangUp func(), err error) {
+	if config, err = parseKubeconfig(kubeconfig); err != nil {
+		return nil, nil, err
+	}
+	var security *tls.Config
+	if security, err = rest.TLSConfigFor(config); err != nil {
+		return nil, nil, errors.New("has a certificate or a key that cannot be used")
+	}
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext)
+	config.Transport = utilnet.SetTransportDefaults(&http.Transport{
+		DialContext: dialer.DialContext, TLSClientConfig: security, Proxy: config.Proxy, MaxIdleConnsPerHost: 8,
+	})
+	config.TLSClientConfig, config.UserAgent = rest.TLSClientConfig{}, "tplsync-manager"
+	return config, dialer.CloseAll, nil
+}

@@ -1,0 +1,147 @@
+package placement
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/loop"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
+)
+
+// pass is one step for one Subscription.
+type pass struct {
+	*placement
+	Order
+	sub *v1alpha1.Subscription
+	// members is every member of the fleet, by name.
+	members []*member
+
+	// unknown is why it cannot be told which members are wanted.
+	unknown verdict.Hold
+	// closed is what the gate said, if it was asked, and paced what the rollout or the migration waits for.
+	closed, paced verdict.Hold
+	asked         bool
+	unplaced      []v1alpha1.Failure
+	again         time.Duration
+	// over is set once a deleted Subscription has nothing left on the hub but its state.
+	over bool
+}
+
+// run is the step from top to bottom: look, decide for each member, write, tidy up.
+func (p *pass) run(ctx context.Context) error {
+	if err := p.survey(ctx); err != nil {
+		return err
+	}
+	p.content = p.content.renewedFor(p.Order)
+	p.choose(ctx)
+	if len(p.sub.Spec.State) == 0 {
+		p.spread(ctx)
+	} else if err := p.migrate(ctx); err != nil {
+		p.vault = nil
+		return verdict.Stall(v1alpha1.ReasonStateFailed, err.Error()).Err()
+	}
+	err := errors.Join(p.writeAll(ctx), p.sweep(ctx))
+	if err == nil && p.deleted() && !slices.ContainsFunc(p.members, func(m *member) bool { return m.delivery != nil }) {
+		err = p.dropCustody(ctx)
+		p.over = err == nil
+	}
+	p.again = loop.Soonest(p.again, p.content.rest(p.members))
+	return err
+}
+
+func (p *pass) deleted() bool { return p.sub.DeletionTimestamp != nil }
+
+// choose marks the members that are wanted, and says what each should have.
+func (p *pass) choose(ctx context.Context) {
+	switch spec := p.sub.Spec.Placement; {
+	case p.deleted():
+	case spec.ClustersFrom != "":
+		p.route(ctx)
+	case spec.Cluster != "":
+		// A slip of the pen must not purge the member that was meant to be left.
+		if m := p.member(spec.Cluster); m != nil && m.admits != no {
+			m.wanted = true
+		} else {
+			p.unknown = verdict.Stall(v1alpha1.ReasonNoMembers, noSuchMember(spec.Cluster))
+		}
+	default:
+		selector, _ := selectorOf(spec.ClusterSelector) // Check has seen to the error.
+		for _, m := range p.members {
+			m.wanted = m.admits != no && selector.Matches(labels.Set(m.Labels))
+		}
+	}
+	for _, m := range p.members {
+		if m.wanted || m.delivery != nil || len(p.sub.Spec.State) > 0 {
+			m.variant = p.content.variantFor(m)
+			m.revision = cmp.Or(m.revision, p.revision())
+		}
+	}
+}
+
+// noSuchMember does not tell a tenant which members there are.
+func noSuchMember(name string) string {
+	return fmt.Sprintf("there is no member %s that admits this namespace", name)
+}
+
+func (p *pass) revision() string {
+	if p.Revision == nil {
+		return ""
+	}
+	return p.Revision.Name
+}
+
+// open reports whether changes may go out. It is asked only if there is one.
+func (p *pass) open(ctx context.Context) bool {
+	if !p.asked {
+		var opens time.Time
+		if p.asked, p.closed = true, p.Frozen; p.closed.None() {
+			p.closed, opens = p.Gate(ctx, p.revision())
+		}
+		p.again = loop.Soonest(p.again, time.Until(opens))
+	}
+	return p.closed.None()
+}
+
+// spread decides for a Subscription without state.
+func (p *pass) spread(ctx context.Context) {
+	var wanted []*member
+	for _, m := range p.members {
+		switch {
+		case m.wanted:
+			wanted = append(wanted, m)
+		case m.delivery == nil || m.remove != "":
+		// A tenant's own window or suspension cannot keep it where it is no longer admitted.
+		case p.deleted() || m.admits == no || p.unknown.None() && p.open(ctx):
+			m.remove = p.removal()
+		}
+	}
+	if p.Revision == nil || !p.unknown.None() || !slices.ContainsFunc(wanted, (*member).outdated) || !p.open(ctx) {
+		return
+	}
+	var due []*member
+	due, p.paced = pace(p.sub.Spec.Placement.Rollout, wanted)
+	for _, m := range due {
+		p.refresh(ctx, m)
+	}
+	// A window may have closed during a long fetch.
+	if p.asked = false; !p.open(ctx) {
+		for _, m := range due {
+			m.fresh = nil
+		}
+	}
+}
+
+func (p *pass) removal() v1alpha1.DeletionPolicy {
+	// With clustersFrom, losing its last object is no more than a prune to a member.
+	if !p.deleted() && p.sub.Spec.Placement.ClustersFrom != "" && p.sub.Spec.Prune == v1alpha1.PruneNever {
+		return v1alpha1.DeletionRelease
+	}
+	return cmp.Or(p.sub.Spec.DeletionPolicy, v1alpha1.DeletionDelete)
+}

@@ -1,0 +1,79 @@
+package subscription
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/pipeline"
+	"github.com/tplsync/tplsync/internal/controller/placement"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
+)
+
+// place is the attempt for a Subscription with a placement, deleted or not. The
+// placer gets an order even if the source fails, since members come and go meanwhile.
+func (r *reconciler) place(ctx context.Context, sub *v1alpha1.Subscription, want goal, last outcome, moved func()) (result outcome) {
+	order := placement.Order{
+		Subscription: sub.DeepCopy(), Account: r.accounts.Name(sub), Here: r.pipeline.Here(sub), Frozen: want.refusal,
+		Gate: func(ctx context.Context, revision string) (hold, time.Time) {
+			return r.gate(ctx, sub, revision, time.Now())
+		},
+	}
+	if sub.Spec.Suspend && sub.DeletionTimestamp == nil {
+		order.Frozen = suspended
+	}
+	if result.hold = order.Frozen; result.hold.None() && sub.DeletionTimestamp == nil {
+		interval := intervalOf(sub)
+		if revision, err := r.pipeline.Resolve(ctx, sub, moved); err != nil {
+			result.hold = verdict.For(err)
+			result.retry(last, min(firstRetry, interval), max(longestRetry, interval))
+		} else {
+			revision.Name = revisionName(revision.Name)
+			if order.Revision = &revision; pipeline.Polled(sub.Spec.Source) {
+				result.again = after(interval)
+			}
+		}
+	}
+	_ = r.placer.Submit(ctx, order) // It fails only for an attempt that is cancelled, whose outcome is dropped.
+	return result
+}
+
+// summary returns the placer's word on this very spec, if there is one yet.
+func (r *reconciler) summary(sub *v1alpha1.Subscription) (placement.Summary, bool) {
+	summary := r.placer.Status(hostOf(sub))
+	return summary, summary.UID == sub.UID && summary.Generation == sub.Generation
+}
+
+func (r *reconciler) reportPlaced(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, want goal, now time.Time) error {
+	last := t.last
+	summary, known := r.summary(sub)
+	if known && summary.Gated {
+		// A dependency may have become ready, and the placer does not watch those.
+		if closed, _ := r.gate(ctx, sub, summary.Revision, now); closed != summary.Applied && last.hold.None() {
+			r.placer.Wake(hostOf(sub))
+		}
+	}
+	if !known || last.goal != want {
+		if !t.overdue(now) {
+			return nil
+		}
+		last, summary.Applied, summary.Healthy = outcome{hold: overdue}, overdue, cmp.Or(summary.Healthy, verdict.Pending)
+	}
+	return r.writeStatus(ctx, sub, t, placedStatusOf(sub, last, summary))
+}
+
+// placedStatusOf is statusOf for a Subscription with a placement.
+func placedStatusOf(sub *v1alpha1.Subscription, last outcome, summary placement.Summary) v1alpha1.SubscriptionStatus {
+	last.wanted.Revision = summary.Revision
+	status := carriedOver(sub, last)
+	status.Members, status.State = &summary.Members, summary.State
+	status.Counts, status.Failures, status.Warnings = summary.Counts, summary.Failures, summary.Warnings
+	if summary.Applied.None() && sub.DeletionTimestamp == nil {
+		status.AppliedRevision = cmp.Or(summary.Revision, status.AppliedRevision)
+	} else if summary.Applied.Reason == v1alpha1.ReasonPending {
+		summary.Applied = cmp.Or(last.hold, summary.Applied)
+	}
+	setConditions(&status, sub, last.hold, summary.Applied, summary.Healthy)
+	return status
+}

@@ -1,0 +1,84 @@
+package fleet
+
+import (
+	"encoding/base64"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1ac "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/internal/pack"
+)
+
+const (
+	// LeaseName is the Lease, in a member's namespace, that carries its heartbeat.
+	LeaseName = "heartbeat"
+	// FieldOwner applies it.
+	FieldOwner = client.FieldOwner("tplsync")
+
+	annotationVersion = "tplsync.io/version"
+	annotationAPIs    = "tplsync.io/apis"
+	annotationFault   = "tplsync.io/fault"
+
+	maxAPIs = 4 << 20
+)
+
+// Heartbeat is what a member's deliverer, be that the hub or an agent, says of it.
+type Heartbeat struct {
+	// Time is when it was sent. It counts until Lasts later.
+	Time  time.Time
+	Lasts time.Duration
+	// Fault says why the member's API server could not be asked.
+	Fault   string
+	Version string
+	// APIs comes from PackAPIs.
+	APIs string
+}
+
+// Lease returns the heartbeat as it is applied.
+func (h Heartbeat) Lease(member string) *coordinationv1ac.LeaseApplyConfiguration {
+	return coordinationv1ac.Lease(LeaseName, Namespace(member)).
+		WithAnnotations(map[string]string{annotationVersion: h.Version, annotationAPIs: h.APIs, annotationFault: h.Fault}).
+		WithSpec(coordinationv1ac.LeaseSpec().
+			WithHolderIdentity(member).
+			WithRenewTime(metav1.NewMicroTime(h.Time)).
+			WithLeaseDurationSeconds(int32(h.Lasts.Seconds())))
+}
+
+// HeartbeatOf reads a Lease that has been through UseServerTime.
+func HeartbeatOf(lease *coordinationv1.Lease) Heartbeat {
+	return Heartbeat{
+		Time:    ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time,
+		Lasts:   time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		Fault:   lease.Annotations[annotationFault],
+		Version: lease.Annotations[annotationVersion],
+		APIs:    lease.Annotations[annotationAPIs],
+	}
+}
+
+// UseServerTime dates a Lease by the hub's clock, since an edge's may be far off.
+func UseServerTime(lease *coordinationv1.Lease) {
+	for _, entry := range lease.ManagedFields {
+		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Time != nil {
+			lease.Spec.RenewTime = new(metav1.NewMicroTime(entry.Time.Time))
+		}
+	}
+}
+
+// PackAPIs makes a cluster's list of APIs small enough to go with each heartbeat.
+func PackAPIs(apis []string) string {
+	return base64.StdEncoding.EncodeToString(pack.Compress([]byte(strings.Join(apis, " "))))
+}
+
+// UnpackAPIs undoes PackAPIs.
+func UnpackAPIs(packed string) ([]string, error) {
+	data, err := base64.StdEncoding.DecodeString(packed)
+	if err == nil {
+		data, err = pack.Decompress(data, maxAPIs)
+	}
+	return strings.Fields(string(data)), err
+}

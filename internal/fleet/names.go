@@ -1,0 +1,84 @@
+// Package fleet is what the hub, its members and the command line must agree on:
+// the names of things on the hub, and the form of a heartbeat. It makes no request.
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+)
+
+const (
+	// LabelSubscription is on all that the hub keeps for a Subscription, and holds its Hash.
+	LabelSubscription = "tplsync.io/subscription"
+	// LabelHolds says what a Secret of the hub's holds.
+	LabelHolds = "tplsync.io/holds"
+
+	namespacePrefix = "tplsync-member-"
+)
+
+// Namespace names a member's own namespace on the hub.
+func Namespace(member string) string { return namespacePrefix + member }
+
+// MemberOf undoes Namespace.
+func MemberOf(namespace string) (member string, ok bool) {
+	return strings.CutPrefix(namespace, namespacePrefix)
+}
+
+// NewNamespace returns a member's namespace, which goes when the member does,
+// and with it the Deliveries and an agent's credentials.
+func NewNamespace(member *v1alpha1.MemberCluster) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: Namespace(member.Name),
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: "MemberCluster", Name: member.Name, UID: member.UID, Controller: new(true),
+		}},
+	}}
+}
+
+// NamespaceFault says why a namespace cannot be the member's, or is empty.
+// Whoever made it first could read every payload in it.
+func NamespaceFault(namespace *corev1.Namespace, member *v1alpha1.MemberCluster) string {
+	switch {
+	case namespace.DeletionTimestamp != nil:
+		return "the namespace " + namespace.Name + " is being deleted"
+	case !metav1.IsControlledBy(namespace, member):
+		return "the namespace " + namespace.Name + " exists, and this MemberCluster does not own it"
+	}
+	return ""
+}
+
+// SynchronizerID is the same for push and pull, so a member can change its mode
+// and keep its records.
+func SynchronizerID(member string) string { return "member-" + member }
+
+// Hash stands for a Subscription in labels and names.
+func Hash(host types.NamespacedName) string {
+	sum := sha256.Sum256([]byte(host.String()))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Labels are those of a Secret that holds something for a Subscription.
+func Labels(host types.NamespacedName, holds string) map[string]string {
+	return map[string]string{LabelSubscription: Hash(host), LabelHolds: holds}
+}
+
+// DeliveryName is "namespace.name", as far as that fits. A namespace has no dot,
+// so the name of a long one, which has none, is nobody else's.
+func DeliveryName(host types.NamespacedName) string {
+	if name := host.Namespace + "." + host.Name; len(name) <= 253 {
+		return name
+	}
+	return host.Namespace + "-" + Hash(host)
+}
+
+// Host returns the Subscription of a Delivery.
+func Host(delivery *v1alpha1.Delivery) types.NamespacedName {
+	return types.NamespacedName(delivery.Spec.Subscription)
+}

@@ -1,0 +1,72 @@
+package payload
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/fleet"
+	"github.com/tplsync/tplsync/internal/kube"
+)
+
+const (
+	// Holds is the value of fleet.LabelHolds on a part.
+	Holds = "payload"
+
+	secretType = "tplsync.io/payload"
+	key        = "payload"
+	partSize   = 768 << 10
+)
+
+// Names returns those of a payload's Secrets.
+func Names(payload v1alpha1.Payload) []string {
+	names := make([]string, payload.Parts)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s-%d", payload.Name, i)
+	}
+	return names
+}
+
+// Write stores what Encode gave under a new name. That is random, because a hash
+// would tell of the Secrets inside.
+func Write(ctx context.Context, hub client.Writer, namespace string, host types.NamespacedName, stored []byte) (v1alpha1.Payload, error) {
+	parts := slices.Collect(slices.Chunk(stored, partSize))
+	payload := v1alpha1.Payload{Name: "payload-" + strings.ToLower(rand.Text()[:16]), Parts: int32(len(parts))}
+	for i, name := range Names(payload) {
+		err := hub.Create(kube.Quiet(ctx), &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: fleet.Labels(host, Holds)},
+			Type:       secretType,
+			Immutable:  new(true),
+			Data:       map[string][]byte{key: slices.Clone(parts[i])}, // The answer is decoded over it.
+		})
+		if err != nil {
+			return payload, fmt.Errorf("writing the payload: %s", kube.Describe(err, true))
+		}
+	}
+	return payload, nil
+}
+
+// Read returns a Delivery's templates.
+func Read(ctx context.Context, hub client.Reader, delivery *v1alpha1.Delivery) ([]*unstructured.Unstructured, error) {
+	var stored []byte
+	for _, name := range Names(delivery.Spec.Payload) {
+		var part corev1.Secret
+		if err := hub.Get(kube.Quiet(ctx), client.ObjectKey{Namespace: delivery.Namespace, Name: name}, &part); apierrors.IsNotFound(err) {
+			return nil, ErrDamaged
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the payload: %w", err)
+		}
+		stored = append(stored, part.Data[key]...)
+	}
+	return Decode(stored)
+}

@@ -1,0 +1,153 @@
+package state
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tplsync/tplsync/internal/fleet"
+)
+
+// These formats are stored, and are read by other releases.
+const (
+	version = 1
+
+	// HoldsEntry and holdsCustody are values of fleet.LabelHolds.
+	HoldsEntry   = "state"
+	holdsCustody = "custody"
+
+	keyHeader, keyValue, keyPrevious = "header", "state", "previous"
+
+	// MaxValue lets a value and the one before it fit in one Secret.
+	MaxValue = 500 << 10
+)
+
+// No error here quotes what it could not read.
+var (
+	ErrDamaged = errors.New("is damaged")
+	ErrNewer   = errors.New("has a newer format; upgrade tplsync")
+)
+
+// Key names an object's state within its Subscription.
+type Key struct {
+	Group     string `json:"group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Purpose   string `json:"purpose"`
+}
+
+// SecretName names the key's entry, in the manager's namespace and in a member's.
+func (k Key) SecretName(host types.NamespacedName) string {
+	hash := sha256.New()
+	for _, part := range []string{host.Namespace, host.Name, k.Group, k.Kind, k.Namespace, k.Name, k.Purpose} {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return "state-" + hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// Entry is one object's saved state. Each has a Secret of its own, so writers never contend.
+type Entry struct {
+	Key
+	// Epoch is its writer's.
+	Epoch int64 `json:"epoch"`
+	// Saved is when the hub stored it.
+	Saved time.Time `json:"saved,omitzero"`
+	// Value is JSON, or nil once the state is cleared. Previous is the last value before it.
+	Value    []byte `json:"-"`
+	Previous []byte `json:"-"`
+}
+
+// With returns the entry after a change to value.
+func (e Entry) With(value []byte) Entry {
+	if e.Value != nil && !bytes.Equal(e.Value, value) {
+		e.Previous = e.Value
+	}
+	e.Value = value
+	return e
+}
+
+// Secret returns the stored form.
+func (e Entry) Secret(namespace string, host types.NamespacedName) *corev1.Secret {
+	secret := newSecret(namespace, e.SecretName(host), host, HoldsEntry, struct {
+		Version int `json:"version"`
+		Entry
+	}{version, e})
+	for key, value := range map[string][]byte{keyValue: e.Value, keyPrevious: e.Previous} {
+		if value != nil {
+			secret.Data[key] = bytes.Clone(value)
+		}
+	}
+	return secret
+}
+
+// EntryOf undoes Secret. An entry under another's name is damaged.
+func EntryOf(secret *corev1.Secret, host types.NamespacedName) (e Entry, err error) {
+	err = readHeader(secret, &e)
+	e.Value, e.Previous = secret.Data[keyValue], secret.Data[keyPrevious]
+	sound := func(value []byte) bool { return value == nil || len(value) <= MaxValue && json.Valid(value) }
+	if err == nil && (secret.Name != e.SecretName(host) || !sound(e.Value) || !sound(e.Previous)) {
+		err = ErrDamaged
+	}
+	if err != nil {
+		return Entry{}, unreadable(secret, err)
+	}
+	return e, nil
+}
+
+// CustodyName names the Secret, in the manager's namespace, with a Subscription's custody.
+func CustodyName(host types.NamespacedName) string { return "custody-" + fleet.Hash(host) }
+
+// Secret returns the stored form.
+func (c Custody) Secret(namespace string, host types.NamespacedName) *corev1.Secret {
+	return newSecret(namespace, CustodyName(host), host, holdsCustody, struct {
+		Version int `json:"version"`
+		Custody
+	}{version, c})
+}
+
+// CustodyOf undoes Secret.
+func CustodyOf(secret *corev1.Secret) (c Custody, err error) {
+	if err := readHeader(secret, &c); err != nil {
+		return Custody{}, unreadable(secret, err)
+	}
+	return c, nil
+}
+
+func newSecret[T any](namespace, name string, host types.NamespacedName, holds string, header T) *corev1.Secret {
+	data, _ := json.Marshal(header) // Its fields all have a JSON form.
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name, Labels: fleet.Labels(host, holds),
+			Annotations: map[string]string{fleet.LabelSubscription: host.String()},
+		},
+		Type: corev1.SecretType("tplsync.io/" + holds),
+		Data: map[string][]byte{keyHeader: data},
+	}
+}
+
+func readHeader[T any](secret *corev1.Secret, header *T) error {
+	var format struct {
+		Version int `json:"version"`
+	}
+	err := json.Unmarshal(secret.Data[keyHeader], &format)
+	switch {
+	case err == nil && format.Version > version:
+		return ErrNewer
+	case err != nil || format.Version != version || json.Unmarshal(secret.Data[keyHeader], header) != nil:
+		return ErrDamaged
+	}
+	return nil
+}
+
+func unreadable(secret *corev1.Secret, cause error) error {
+	return fmt.Errorf("the Secret %s/%s %w", secret.Namespace, secret.Name, cause)
+}
