@@ -47,7 +47,7 @@ func TestExitCodes(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		a := &app{screen: display.New(&stdout, &stderr)}
-		if code := a.exit(verdict(report.Result{Objects: tc.objects}, tc.err, tc.wait)); code != tc.code || stderr.String() != tc.stderr {
+		if code := a.exit(exitFor(report.Result{Objects: tc.objects}, tc.err, tc.wait)); code != tc.code || stderr.String() != tc.stderr {
 			t.Errorf("%s: got %d, %q; want %d, %q", tc.name, code, stderr.String(), tc.code, tc.stderr)
 		}
 	}

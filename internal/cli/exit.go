@@ -72,8 +72,8 @@ func besidesObjects(err error) error {
 	return err
 }
 
-// verdict turns the answer to an order or a purge into an exit code.
-func verdict(result report.Result, err error, wantHealthy bool) error {
+// exitFor turns the answer to an order or a purge into an exit code.
+func exitFor(result report.Result, err error, wantHealthy bool) error {
 	cause := besidesObjects(err)
 	_, runFailed := errors.AsType[*report.RunError](err)
 	switch {

@@ -33,7 +33,7 @@ func (a *app) conclude(result report.Result, err error, style display.Style) err
 	if !changedNothing(result, err) && (err == nil || len(result.Objects) > 0) {
 		a.show(result, style)
 	}
-	return verdict(result, err, style.Health)
+	return exitFor(result, err, style.Health)
 }
 
 func (a *app) show(result report.Result, style display.Style) {

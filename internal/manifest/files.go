@@ -94,7 +94,7 @@ func (l *loader) addDirectory(dir string) error {
 	}
 	for _, entry := range entries {
 		// Join would resolve a ".." in dir by its text, past any link.
-		name := strings.TrimRight(dir, "/"+string(filepath.Separator)) + string(filepath.Separator) + entry.Name()
+		name := strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + entry.Name()
 		switch {
 		case entry.IsDir() && l.recursive && entry.Name() != ".git":
 			err = l.addDirectory(name)

@@ -91,6 +91,7 @@ func TestBadUsageExitsWith2AndWritesNothing(t *testing.T) {
 		"apply web -f gone.yaml --watch":        "no such file",
 		"apply web -f a.yaml --context gone":    "gone",
 		"diff web --wait":                       "unknown flag",
+		"install":                               "--image is needed",
 		"purge":                                 "name the host",
 		"status web -A":                         "-A cannot",
 		"status web":                            "there is no host",
@@ -108,7 +109,7 @@ func TestNoClusterExitsWith2(t *testing.T) {
 	down, rejecting := sh.cluster.Proxy(t), sh.cluster.Proxy(t)
 	down.Intercept(apiproxy.Any, func(apiproxy.Exchange) { panic(http.ErrAbortHandler) })
 	rejecting.Intercept(apiproxy.Any, apiproxy.Fail(http.StatusUnauthorized))
-	for _, line := range []string{"apply web -f -", "diff web -f -", "status", "purge web", "install"} {
+	for _, line := range []string{"apply web -f -", "diff web -f -", "status", "purge web", "install --image example.com/tplsync:1.0"} {
 		sh.through(rejecting.Kubeconfig).run(2, line+" --timeout 1m").says("error:").omits("timed out")
 	}
 	sh.through(down.Kubeconfig).run(2, "apply web -f - --timeout 1m").says("error:").omits("timed out")

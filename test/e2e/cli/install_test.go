@@ -13,8 +13,8 @@ func TestInstallAndSubscriptions(t *testing.T) {
 	admin, system := sh.in(""), sh.in("tplsync-system")
 	sh.run(0, "status -o json").says(`"subscriptions": []`)
 
-	sh.in("elsewhere").run(0, "install --dry-run").says("created Deployment elsewhere/", "created Namespace elsewhere").omits("tplsync-system")
-	admin.run(0, "install --dry-run").says("created CustomResourceDefinition subscriptions.tplsync.io", "(dry run)")
+	sh.in("elsewhere").run(0, "install --image example.com/tplsync:1.0 --dry-run").says("created Deployment elsewhere/", "created Namespace elsewhere").omits("tplsync-system")
+	admin.run(0, "install --image example.com/tplsync:1.0 --dry-run").says("created CustomResourceDefinition subscriptions.tplsync.io", "(dry run)")
 	wantEqual(t, sh.kubectl("get namespace tplsync-system --ignore-not-found"), "")
 
 	for _, image := range []string{"example.com:5000/tplsync:1.0", "example.com/tplsync@sha256:" + strings.Repeat("a", 64)} {

@@ -28,8 +28,10 @@ func TestStatusShowsDriftAndHealth(t *testing.T) {
 	proxy := sh.cluster.Proxy(t)
 	reader := sh.through(proxy.Kubeconfig)
 	reader.run(0, "status").says("HOST APPLIED HEALTHY MESSAGE", sh.namespace+"/api 1/1 1/1\n", sh.namespace+"/web 2/4")
-	reader.run(0, "status web").says("/edited drifted", ".data.key changed by kubectl-patch", ".data.also added",
+	// With no template at hand, a key that was added in the same edit counts as changed.
+	reader.run(0, "status web").says("/edited drifted", ".data.also changed by kubectl-patch, .data.key changed by kubectl-patch",
 		"/deleted drifted", ".data.more added by kubectl-patch", "/slow applied progressing")
+	reader.run(1, "diff web -f web.yaml").says(".data.also added by kubectl-patch").omits(".data.key added")
 	var status struct {
 		Host             string
 		Applied, Healthy bool
