@@ -99,9 +99,10 @@ func (w *world) libraryOrder(h host, o order) synchronizer.Order {
 // oneShots starts a process for each order, as the command line does.
 type oneShots struct{ *world }
 
-func (d oneShots) id() string { return d.name }
-func (oneShots) restart()     {}
-func (oneShots) stop()        {}
+func (oneShots) String() string { return "the library, one process an order" }
+func (d oneShots) id() string   { return d.name }
+func (oneShots) restart()       {}
+func (oneShots) stop()          {}
 
 func (d oneShots) submit(h host, o order) bool {
 	_, err := d.applied(h, o)
@@ -124,6 +125,8 @@ type daemon struct {
 	// inDoubt has the process that took a host's last order and did not say that it was recorded.
 	inDoubt map[host]*process
 }
+
+func (*daemon) String() string { return "the library, running" }
 
 func (d *daemon) id() string { return d.name }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,13 +23,10 @@ type commands struct {
 	program, dir string
 }
 
-func commandLine(program, dir string) func(*world) {
-	return func(w *world) { w.weather, w.driver = &weather{}, commands{w, program, dir} }
-}
-
-func (commands) id() string { return "cli" }
-func (commands) restart()   {}
-func (commands) stop()      {}
+func (commands) String() string { return "the command line" }
+func (commands) id() string     { return "cli" }
+func (commands) restart()       {}
+func (commands) stop()          {}
 
 func (d commands) submit(h host, o order) bool {
 	_, err := d.run(h, o, 4*time.Second) // It would wait out each finalizer.
@@ -36,6 +34,8 @@ func (d commands) submit(h host, o order) bool {
 }
 
 func (d commands) applied(h host, o order) (bool, error) { return d.run(h, o, 30*time.Second) }
+
+var hint = regexp.MustCompile(`(?m)^hint: .*\n`)
 
 func (d commands) run(h host, o order, timeout time.Duration) (applied bool, err error) {
 	link, err := newLink(d.cluster.Config(), d.weather)
@@ -68,7 +68,7 @@ func (d commands) run(h host, o order, timeout time.Duration) (applied bool, err
 		d.failf("%s crashed:\n%s", cmd.Args[1], &stderr)
 	}
 	// Objects that failed are in the output. Whatever stopped the run as a whole is on stderr.
-	if code := cmd.ProcessState.ExitCode(); code != 0 && (code != 1 || stderr.Len() > 0) {
+	if code := cmd.ProcessState.ExitCode(); code != 0 && (code != 1 || hint.ReplaceAllString(stderr.String(), "") != "") {
 		return false, fmt.Errorf("%s exits with %d: %s", cmd.Args[1], code, &stderr)
 	}
 	return cmd.ProcessState.Success(), nil

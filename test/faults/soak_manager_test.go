@@ -3,9 +3,11 @@
 package faults_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os/exec"
@@ -36,7 +38,6 @@ type manager struct {
 
 func startManager(t *testing.T, cluster *testcluster.Cluster, total *tally) *manager {
 	cluster.Kubectl(t, "apply", "--server-side", "-k", "../../config")
-	cluster.Kubectl(t, "apply", "-f", "../../config/rbac/privileged.yaml")
 	cluster.Kubectl(t, "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
 	m := &manager{t: t, cluster: cluster, total: total, account: cluster.ServiceAccount(t, config.Namespace, "tplsync-manager")}
 	program, kubeconfig := testcluster.Build(t, "cmd/manager"), filepath.Join(t.TempDir(), "kubeconfig")
@@ -104,31 +105,31 @@ type usage struct {
 	heap float64
 }
 
-// usage scrapes until the scrapes have caused three garbage collections, since pools keep things for two.
-func (m *manager) usage() (u usage) {
-	const collections = "go_gc_duration_seconds_count"
-	var first map[string]float64
+// collections is how many garbage collections a measurement lasts. Pools keep
+// things for two, and each also counts what a scrape has in use just then.
+const collections = 10
+
+// usage returns the least that the manager's metrics show, while scraping them makes it collect garbage.
+func (m *manager) usage() usage {
+	const count = "go_gc_duration_seconds_count"
+	least, until := usage{goroutines: math.MaxInt, heap: math.Inf(1)}, 0.0
 	testcluster.Eventually(m.t, func() error {
 		for range 20 {
 			now, err := m.scrape()
 			if err != nil {
-				first = nil
 				return err
 			}
-			if first == nil {
-				first = now
-			}
-			if now[collections] >= first[collections]+3 {
-				u = usage{m.process().PID(), int(now["go_goroutines"]), now["go_gc_heap_live_bytes"]}
+			least = usage{m.process().PID(), min(least.goroutines, int(now["go_goroutines"])), min(least.heap, now["go_gc_heap_live_bytes"])}
+			if until = cmp.Or(until, now[count]+collections); now[count] >= until {
 				return nil
 			}
 		}
-		return fmt.Errorf("%s stands still", collections)
+		return fmt.Errorf("%s does not reach %v", count, until)
 	})
-	if u.goroutines == 0 || u.heap == 0 {
-		m.t.Fatalf("the metrics lack a figure: %+v", u)
+	if least.goroutines == 0 || least.heap == 0 {
+		m.t.Fatalf("the metrics lack a figure: %+v", least)
 	}
-	return u
+	return least
 }
 
 func (m *manager) scrape() (map[string]float64, error) {

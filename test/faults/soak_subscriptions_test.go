@@ -5,8 +5,12 @@ package faults_test
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +20,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/testcluster"
+	"github.com/tplsync/tplsync/pkg/report"
 )
 
 func init() { utilruntime.Must(v1alpha1.AddToScheme(testcluster.Scheme)) }
@@ -23,11 +28,24 @@ func init() { utilruntime.Must(v1alpha1.AddToScheme(testcluster.Scheme)) }
 // subscriptions has a Subscription for each host.
 type subscriptions struct{ *world }
 
-func (m *manager) drive(w *world) { w.weather, w.driver = &m.weather, subscriptions{w} }
+const account = "deployer"
 
-func (subscriptions) id() string { return "manager" }
-func (subscriptions) restart()   {}
-func (subscriptions) stop()      {}
+func (m *manager) drive(w *world) {
+	w.weather, w.driver = &m.weather, subscriptions{w}
+	w.alone(func() {
+		w.must(w.cluster.Client.Create(w.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: w.name, Name: account}}))
+		w.must(w.cluster.Client.Create(w.ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: w.name},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: w.name, Name: account}},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
+		}))
+	})
+}
+
+func (subscriptions) String() string { return "the manager" }
+func (subscriptions) id() string     { return "manager" }
+func (subscriptions) restart()       {}
+func (subscriptions) stop()          {}
 
 // submit waits a little for the Subscription to be applied, since its status tells of no record before that.
 func (d subscriptions) submit(h host, o order) bool {
@@ -58,10 +76,17 @@ func (d subscriptions) applied(h host, o order) (bool, error) {
 		return false, errors.Join(errors.New("its Subscription is not as ordered"), d.write(sub, o))
 	}
 	applied := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.ConditionApplied)
-	if applied == nil || applied.ObservedGeneration != sub.Generation || applied.Status != metav1.ConditionTrue && len(sub.Status.Failures) == 0 {
+	if applied == nil || applied.ObservedGeneration != sub.Generation || applied.Status != metav1.ConditionTrue && !blamesObjects(sub, applied) {
 		return false, fmt.Errorf("its Subscription's status is %+v", sub.Status)
 	}
 	return applied.Status == metav1.ConditionTrue, nil
+}
+
+// blamesObjects tells a status of single objects from one of a run that failed, and may have recorded nothing.
+func blamesObjects(sub *v1alpha1.Subscription, applied *metav1.Condition) bool {
+	return slices.ContainsFunc(sub.Status.Failures, func(f v1alpha1.Failure) bool {
+		return f.Reason != string(report.ReasonInterrupted) && f.Message != "" && strings.Contains(applied.Message, f.Message)
+	})
 }
 
 func (d subscriptions) write(sub *v1alpha1.Subscription, o order) error {
@@ -76,7 +101,7 @@ func (d subscriptions) write(sub *v1alpha1.Subscription, o order) error {
 		return d.cluster.Client.Delete(d.ctx, sub)
 	}
 	metav1.SetMetaDataAnnotation(&sub.ObjectMeta, revisionAnnotation, o.revision)
-	sub.Spec = v1alpha1.SubscriptionSpec{Privileged: true, Adopt: o.adopt}
+	sub.Spec = v1alpha1.SubscriptionSpec{ServiceAccountName: account, Adopt: o.adopt}
 	if o.despiteFailures {
 		sub.Spec.Prune = v1alpha1.PruneDespiteFailures
 	}

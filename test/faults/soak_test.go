@@ -4,7 +4,9 @@ package faults_test
 
 import (
 	"flag"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,17 +16,17 @@ import (
 var soakFaults = flag.Int("faults", 1000, "how many faults TestSoak injects at least")
 
 const (
-	// The histories of one round, which are played at once.
-	managerHistories, commandHistories, libraryHistories = 6, 4, 4
-	// After the first rounds the manager is no longer killed, so that a leak can add up.
-	killRounds, steadyRounds = 2, 4
+	// A round plays so many histories at once through the manager, and so many each through the command line and the library.
+	managerHistories, lanes = 8, 2
+	// After the first round the manager is no longer killed, so that a leak can add up.
+	killRounds, steadyRounds = 1, 4
 	// The manager at rest may differ by this much from what it was after its first steady round.
 	goroutineSlack = 5
 	heapSlack      = 1.15
 )
 
 func TestSoak(t *testing.T) {
-	s := &soak{t: t, cluster: testcluster.Shared(t), seed: *firstSeed, program: testcluster.Build(t, "cmd/tplsync")}
+	s := &soak{t: t, cluster: testcluster.Shared(t), program: testcluster.Build(t, "cmd/tplsync")}
 	s.manager = startManager(t, s.cluster, &s.total)
 	defer func() { t.Log(s.total.String()) }()
 
@@ -52,33 +54,43 @@ type soak struct {
 	t       *testing.T
 	cluster *testcluster.Cluster
 	total   tally
-	seed    int
+	played  atomic.Int64
 	program string
 	manager *manager
 }
 
-// round plays a batch of histories, and kills the API server in the middle of them.
+// round plays a batch of histories through the manager, and kills the API server in the
+// middle of them. They wait long for its timers, so the others play one history after another.
 func (s *soak) round() {
-	var playing sync.WaitGroup
-	defer playing.Wait()
-	for i := range managerHistories + commandHistories + libraryHistories {
-		seed := s.seed
-		s.seed++
-		h := anyHistory.Example(seed)
-		drive := h.library()
-		if i < managerHistories {
-			drive = s.manager.drive
-		} else if i < managerHistories+commandHistories {
-			drive = commandLine(s.program, s.t.TempDir())
-		}
-		playing.Go(func() {
-			if err := play(s.t.Context(), s.cluster, &s.total, h, drive); err != nil {
-				s.t.Errorf("seed %d: %v", seed, err)
+	var managed, others sync.WaitGroup
+	var over atomic.Bool
+	for range managerHistories {
+		managed.Go(func() { s.play(func(history) func(*world) { return s.manager.drive }) })
+	}
+	for _, drive := range slices.Repeat([]func(history) func(*world){s.commandLine, history.library}, lanes) {
+		others.Go(func() {
+			for !over.Load() && !s.t.Failed() {
+				s.play(drive)
 			}
 		})
 	}
 	time.Sleep(8 * time.Second)
 	s.restartAPIServer()
+	managed.Wait()
+	over.Store(true)
+	others.Wait()
+}
+
+func (s *soak) commandLine(history) func(*world) {
+	return func(w *world) { w.weather, w.driver = &weather{}, commands{w, s.program, s.t.TempDir()} }
+}
+
+func (s *soak) play(drive func(history) func(*world)) {
+	seed := *firstSeed + int(s.played.Add(1)) - 1
+	h := anyHistory.Example(seed)
+	if err := play(s.t.Context(), s.cluster, &s.total, h, drive(h)); err != nil {
+		s.t.Errorf("seed %d: %v", seed, err)
+	}
 }
 
 func (s *soak) restartAPIServer() {

@@ -20,6 +20,7 @@ import (
 
 // A driver is one way to use the product.
 type driver interface {
+	fmt.Stringer
 	// id is the synchronizer's.
 	id() string
 	// submit hands an order over, and reports whether the product said that it is recorded.
@@ -95,11 +96,11 @@ func play(ctx context.Context, cluster *testcluster.Cluster, total *tally, h his
 	}
 	w.end()
 	w.driver.stop()
-	total.add("histories")
+	total.add("histories through " + w.driver.String())
 	if err := context.Cause(w.ctx); err != nil {
 		w.journal.Lock()
 		defer w.journal.Unlock()
-		return fmt.Errorf("%w\nin %s, through %T, after:\n%s", err, w.name, w.driver, strings.Join(w.journal.lines, "\n"))
+		return fmt.Errorf("%w\nin %s, through %v, after:\n%s", err, w.name, w.driver, strings.Join(w.journal.lines, "\n"))
 	}
 	return nil
 }
