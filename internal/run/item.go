@@ -181,9 +181,9 @@ func (r *run) definers() map[schema.GroupKind]*template.Template {
 	return definers
 }
 
-// discoverUnknown rediscovers if a new order has a kind that was not there last time.
+// discoverUnknown rediscovers if a new order, or a resync, meets a kind that was not there last time.
 func (r *run) discoverUnknown(ctx context.Context, definers map[schema.GroupKind]*template.Template) (err error) {
-	if r.Cause == Ordered && slices.ContainsFunc(r.Templates, func(t *template.Template) bool {
+	if r.Cause >= Resynced && slices.ContainsFunc(r.Templates, func(t *template.Template) bool {
 		_, served := r.kinds.Exact(t.GroupVersionKind())
 		return !served && (r.dry || definers[t.GroupVersionKind().GroupKind()] == nil)
 	}) {

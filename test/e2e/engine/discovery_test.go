@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
 
@@ -252,4 +253,11 @@ func TestATerminatingCRDIsAPassingFault(t *testing.T) {
 	e.remove(widgetsCRD)
 	e.awaitField("Widget/slow", ".metadata.deletionGracePeriodSeconds", "0")
 	e.submit(widget("w")).passing()
+}
+
+func TestAResyncLooksForAKindThatIsWaitedFor(t *testing.T) {
+	e := newEnv(t, quickResync, func(o *synchronizer.Options) { o.DiscoveryInterval = time.Hour })
+	e.submit(widget("one")).want("Widget/one", report.Waiting, report.ReasonUnknownKind)
+	e.installCRD()
+	e.awaitAction("Widget/one", report.Created)
 }
