@@ -100,6 +100,9 @@ type DeliveryState struct {
 	Epoch int64 `json:"epoch"`
 	// +required
 	Role Role `json:"role"`
+	// Entries is the number of saved states that the role Restore must find beside the Delivery.
+	// +optional
+	Entries int32 `json:"entries,omitempty"`
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

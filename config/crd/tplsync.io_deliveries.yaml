@@ -120,6 +120,11 @@ spec:
                 description: DeliveryState is a member's part in keeping a Subscription's
                   state.
                 properties:
+                  entries:
+                    description: Entries is the number of saved states that the role
+                      Restore must find beside the Delivery.
+                    format: int32
+                    type: integer
                   epoch:
                     format: int64
                     type: integer

@@ -1,5 +1,5 @@
-// Playground is behind "make demo", "make sandbox" and "make control-plane". It
-// runs from the root of the checkout, after "make build".
+// Playground is behind "make demo", "make demo-fleet", "make sandbox" and
+// "make control-plane". It runs from the root of the checkout, after "make build".
 package main
 
 import (
@@ -15,16 +15,17 @@ import (
 )
 
 var commands = map[string]func(context.Context) error{
-	"install": install,
-	"demo":    demo,
-	"up":      sandboxUp,
-	"down":    sandboxDown,
-	"serve":   sandboxServe,
+	"install":    install,
+	"demo":       demo,
+	"demo-fleet": demoFleet,
+	"up":         sandboxUp,
+	"down":       sandboxDown,
+	"serve":      sandboxServe,
 }
 
 func main() {
 	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: playground install|demo|up|down")
+		fmt.Fprintln(os.Stderr, "usage: playground install|demo|demo-fleet|up|down")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -47,12 +48,14 @@ func install(ctx context.Context) error {
 // A playground is a control plane on which the manager runs.
 type playground struct {
 	*controlplane.ControlPlane
+	// name is shown in prompts where there are several.
+	name        string
 	manager     *controlplane.Process
 	kubectlPath string
 }
 
 // withPlayground starts a playground, calls play, and stops it.
-func withPlayground(ctx context.Context, play func(*playground) error) (err error) {
+func withPlayground(ctx context.Context, play func(*playground) error, managerFlags ...string) (err error) {
 	p := &playground{}
 	if p.kubectlPath, err = controlplane.Kubectl(ctx); err != nil {
 		return err
@@ -70,18 +73,21 @@ func withPlayground(ctx context.Context, play func(*playground) error) (err erro
 			return err
 		}
 	}
-	if p.manager, err = p.Spawn(exec.Command("bin/manager", "--kubeconfig", p.Kubeconfig())); err != nil {
+	if p.manager, err = p.Spawn(exec.Command("bin/manager", append(managerFlags, "--kubeconfig", p.Kubeconfig())...)); err != nil {
 		return err
 	}
 	return play(p)
 }
 
-// kubectl returns what kubectl printed, even if it failed.
 func (p *playground) kubectl(ctx context.Context, args ...string) (string, error) {
-	flags := []string{"--kubeconfig", p.Kubeconfig(), "--cache-dir", p.Dir()}
-	output, err := exec.CommandContext(ctx, p.kubectlPath, append(flags, args...)...).CombinedOutput()
+	return p.run(ctx, p.kubectlPath, append([]string{"--cache-dir", p.Dir()}, args...)...)
+}
+
+// run returns what the program printed, even if it failed.
+func (p *playground) run(ctx context.Context, program string, args ...string) (string, error) {
+	output, err := exec.CommandContext(ctx, program, append([]string{"--kubeconfig", p.Kubeconfig()}, args...)...).CombinedOutput()
 	if err != nil {
-		err = fmt.Errorf("kubectl %v: %w\n%s", args, err, output)
+		err = fmt.Errorf("%s %v: %w\n%s", program, args, err, output)
 	}
 	return string(output), err
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/display"
-	holds "github.com/tplsync/tplsync/internal/controller/verdict"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
 	"github.com/tplsync/tplsync/internal/fleet"
 )
 
@@ -75,15 +75,15 @@ func (a *app) addMembers(ctx context.Context, c cluster, s *subscription) error 
 }
 
 func memberOf(cluster *v1alpha1.MemberCluster, d *v1alpha1.Delivery) member {
-	unheard := holds.Wait(v1alpha1.ReasonPending, "has not acknowledged "+shortRevision(d.Spec.Revision))
+	unheard := verdict.Wait(v1alpha1.ReasonPending, "has not acknowledged "+shortRevision(d.Spec.Revision))
 	conditions := d.Status.Conditions
 	if d.Status.ObservedGeneration != d.Generation {
 		conditions = nil
 	}
-	applied, healthy := holds.Read(conditions, v1alpha1.ConditionApplied, unheard), holds.Read(conditions, v1alpha1.ConditionHealthy, unheard)
-	reachable := holds.Read(cluster.Status.Conditions, v1alpha1.ConditionReachable, unheard)
+	applied, healthy := verdict.Read(conditions, v1alpha1.ConditionApplied, unheard), verdict.Read(conditions, v1alpha1.ConditionHealthy, unheard)
+	reachable := verdict.Read(cluster.Status.Conditions, v1alpha1.ConditionReachable, unheard)
 	if d.Spec.Remove != "" {
-		applied = holds.Wait(v1alpha1.ReasonPurging, "its removal is not acknowledged yet")
+		applied = verdict.Wait(v1alpha1.ReasonPurging, "its removal is not acknowledged yet")
 	}
 	message := cmp.Or(applied, healthy).Message
 	if !reachable.None() {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/kube"
 )
 
 type migrateFlags struct {
@@ -57,13 +58,15 @@ It only changes placement.cluster. The hub does the rest, whether or not anybody
 
 func (a *app) migrate(ctx context.Context, hub client.Client, key client.ObjectKey, flags migrateFlags) error {
 	var sub *v1alpha1.Subscription
-	err := flags.timeout.bound(ctx, func(ctx context.Context) error {
+	err := timeout(time.Minute).bound(ctx, func(ctx context.Context) error {
 		return retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
 			sub, err = retarget(ctx, hub, key, flags)
 			return err
 		})
 	})
-	if err != nil {
+	if err != nil && sub != nil && !kube.Answered(err) {
+		return withCode(exitUnfinished, fmt.Errorf("the placement may or may not have been changed: %w", err))
+	} else if err != nil {
 		return err
 	}
 	if state := sub.Status.State; flags.force && state != nil && state.Cluster != flags.to {
@@ -88,7 +91,8 @@ func (a *app) migrate(ctx context.Context, hub client.Client, key client.ObjectK
 	return withCode(exitUnfinished, err)
 }
 
-// retarget changes the placement and asks for force in one write, so that the hub sees both or neither.
+// retarget changes the placement and asks for force in one write, so that the hub sees both or
+// neither. It returns the Subscription if it came as far as that write.
 func retarget(ctx context.Context, hub client.Client, key client.ObjectKey, flags migrateFlags) (*v1alpha1.Subscription, error) {
 	sub := &v1alpha1.Subscription{}
 	switch err := hub.Get(ctx, key, sub); {
@@ -106,6 +110,8 @@ func retarget(ctx context.Context, hub client.Client, key client.ObjectKey, flag
 		return nil, fmt.Errorf("there is no member %s", flags.to)
 	}
 	patch := client.MergeFromWithOptions(sub.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	// An earlier request that never came to count must not count for this one.
+	delete(sub.Annotations, v1alpha1.AnnotationForceMigration)
 	if sub.Spec.Placement.Cluster = flags.to; flags.force {
 		metav1.SetMetaDataAnnotation(&sub.ObjectMeta, v1alpha1.AnnotationForceMigration, time.Now().UTC().Format(time.RFC3339Nano))
 	}

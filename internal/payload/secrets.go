@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,8 @@ const (
 	secretType = "tplsync.io/payload"
 	key        = "payload"
 	partSize   = 768 << 10
+	// partTimeout lets a part through a line of 64 kbit/s.
+	partTimeout = 3 * time.Minute
 )
 
 // Names returns those of a payload's Secrets.
@@ -61,7 +64,9 @@ func Read(ctx context.Context, hub client.Reader, delivery *v1alpha1.Delivery) (
 	var stored []byte
 	for _, name := range Names(delivery.Spec.Payload) {
 		var part corev1.Secret
-		if err := hub.Get(kube.Quiet(ctx), client.ObjectKey{Namespace: delivery.Namespace, Name: name}, &part); apierrors.IsNotFound(err) {
+		ctx, cancel := context.WithTimeout(kube.Quiet(ctx), partTimeout)
+		err := hub.Get(ctx, client.ObjectKey{Namespace: delivery.Namespace, Name: name}, &part)
+		if cancel(); apierrors.IsNotFound(err) {
 			return nil, ErrDamaged
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the payload: %w", err)

@@ -87,7 +87,7 @@ func (m *Member) Doubt() {
 	if m.session != nil {
 		for _, w := range m.session.workers {
 			w.doubt.Store(true)
-			w.loop.Interrupt()
+			w.loop.Wake()
 		}
 	}
 }

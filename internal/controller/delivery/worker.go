@@ -21,12 +21,8 @@ import (
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
-const (
-	// payloadTimeout allows for a large payload on a thin line.
-	payloadTimeout = 10 * time.Minute
-	// refusedRetry is the pause before an order or a purge that was not taken is made again.
-	refusedRetry = 30 * time.Second
-)
+// refusedRetry is the pause before an order or a purge that was not taken is made again.
+const refusedRetry = 30 * time.Second
 
 // worker carries out one Delivery. It compares the Delivery with the member's own
 // record, by equality alone, so it makes no difference what was lost, missed or
@@ -125,7 +121,6 @@ func (w *worker) deliver(ctx context.Context, d *v1alpha1.Delivery, out *outcome
 	}
 	switch fault := source(out.status).Err; {
 	case err != nil || !out.received.None():
-		return err
 	case !has():
 		out.received = verdict.Wait(v1alpha1.ReasonSuspended, "suspended before the order was taken")
 	case fault != nil:
@@ -133,15 +128,15 @@ func (w *worker) deliver(ctx context.Context, d *v1alpha1.Delivery, out *outcome
 		out.received = verdict.For(fault)
 	default:
 		out.state = w.keeper.Step(ctx, d, out.status)
-		err = w.announceKinds(ctx, want, out.status)
+		return w.announceKinds(ctx, want, out.status)
 	}
+	// The order before is still at work, and so are its objects' controllers.
+	out.state = w.keeper.Save(ctx, d, out.status)
 	return err
 }
 
 func (w *worker) submit(ctx context.Context, d *v1alpha1.Delivery, receipt string) error {
-	reading, cancel := context.WithTimeout(ctx, payloadTimeout)
-	defer cancel()
-	templates, err := payload.Read(reading, w.member.Hub, d)
+	templates, err := payload.Read(ctx, w.member.Hub, d)
 	if errors.Is(err, payload.ErrDamaged) || errors.Is(err, payload.ErrNewer) {
 		return err
 	} else if err != nil {

@@ -83,12 +83,21 @@ func (k *Keeper) Stop() {
 
 // Step does what the Delivery's role asks, for the objects that the synchronizer tells of.
 func (k *Keeper) Step(ctx context.Context, d *v1alpha1.Delivery, status report.Status) Result {
+	return k.step(ctx, d, &pass{status: status})
+}
+
+// Save is Step for a Delivery whose order has not been taken. It writes nothing on the member.
+func (k *Keeper) Save(ctx context.Context, d *v1alpha1.Delivery, status report.Status) Result {
+	return k.step(ctx, d, &pass{status: status, onlySaving: true})
+}
+
+func (k *Keeper) step(ctx context.Context, d *v1alpha1.Delivery, p *pass) Result {
 	if d.Spec.State == nil {
 		return Result{MayPurge: true}
 	}
 	ctx, cancel := context.WithTimeout(kube.Quiet(ctx), stepTimeout)
 	defer cancel()
-	p := &pass{Keeper: k, part: *d.Spec.State, removal: d.Spec.Remove != "", status: status}
+	p.Keeper, p.part, p.removal = k, *d.Spec.State, d.Spec.Remove != ""
 	if err := p.prepare(ctx, d.Spec.ServiceAccountName); err != nil {
 		return Result{Hold: verdict.Stall(v1alpha1.ReasonStateFailed, err.Error()), Err: err}
 	}
@@ -99,12 +108,12 @@ func (k *Keeper) Step(ctx context.Context, d *v1alpha1.Delivery, status report.S
 // pass is one step.
 type pass struct {
 	*Keeper
-	part    v1alpha1.DeliveryState
-	removal bool
-	rules   state.Rules
-	status  report.Status
-	objects []sighting
-	census  census
+	part                v1alpha1.DeliveryState
+	removal, onlySaving bool
+	rules               state.Rules
+	status              report.Status
+	objects             []sighting
+	census              census
 
 	mu       sync.Mutex
 	waits    []string
@@ -125,7 +134,7 @@ func (p *pass) prepare(ctx context.Context, account string) (err error) {
 			return err
 		}
 	}
-	p.view.follow(p.rules, p.status.Objects)
+	p.view.follow(ctx, p.rules, p.status.Objects)
 	p.objects, p.census = p.view.snapshot(p.rules)
 
 	// What is restored has to be the hub's word of now, and not of a while ago.
@@ -137,7 +146,15 @@ func (p *pass) prepare(ctx context.Context, account string) (err error) {
 		p.shelf.doubt()
 	}
 	p.last = p.part
-	return p.shelf.load(ctx)
+	if err := p.shelf.load(ctx); err != nil {
+		return err
+	}
+	// An entry that is missing would pass for an object that has no state.
+	if found := len(p.shelf.entries); found < int(p.part.Entries) {
+		p.shelf.doubt()
+		return fmt.Errorf("only %d of the %d saved states have arrived", found, p.part.Entries)
+	}
+	return nil
 }
 
 func (p *pass) run(ctx context.Context) {

@@ -24,6 +24,9 @@ const fieldOwner = client.FieldOwner("tplsync-state")
 // tend brings one live object to where the role wants it. Every write is guarded
 // by the version that was seen.
 func (p *pass) tend(ctx context.Context, s sighting) error {
+	if p.onlySaving {
+		return p.save(ctx, s)
+	}
 	type act func(context.Context, *sighting) error
 	save := func(ctx context.Context, s *sighting) error { return p.save(ctx, *s) }
 	for _, act := range map[v1alpha1.Role][]act{

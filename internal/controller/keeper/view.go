@@ -49,8 +49,8 @@ type scope struct {
 }
 
 type watcher struct {
-	version string
-	stop    func()
+	version     string
+	stop, tried func()
 	// fault is nil while the watch is in step.
 	fault error
 }
@@ -102,9 +102,9 @@ func (v *view) stop() {
 	}
 }
 
-// follow starts the watches that the objects need. None ends before the view
-// does, since an object's last state comes after it has left the order.
-func (v *view) follow(rules state.Rules, objects []report.Object) {
+// follow starts the watches that the objects need, and waits for their first lists.
+// None ends before the view does, since an object's last state comes after it has left the order.
+func (v *view) follow(ctx context.Context, rules state.Rules, objects []report.Object) {
 	v.mu.Lock()
 	v.rules = rules
 	v.mu.Unlock()
@@ -123,10 +123,15 @@ func (v *view) follow(rules state.Rules, objects []report.Object) {
 			old.stop()
 		}
 		w := &watcher{version: version, fault: waiting("the objects with state have not been listed yet")}
-		v.scopes[at] = w
+		tried := make(chan struct{})
+		v.scopes[at], w.tried = w, sync.OnceFunc(func() { close(tried) })
 		w.stop = loop.Go(v.life, func(ctx context.Context) {
 			loop.New().Run(ctx, func(ctx context.Context) (time.Duration, error) { return v.watch(kube.Quiet(ctx), at, w) })
 		})
+		select {
+		case <-tried:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -141,6 +146,7 @@ func (v *view) watch(ctx context.Context, at scope, w *watcher) (time.Duration, 
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		change()
+		w.tried()
 		v.wake()
 	}
 	list, options := v.query(at, w)

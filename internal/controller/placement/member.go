@@ -43,6 +43,8 @@ type member struct {
 	fresh  *parcel
 	remove v1alpha1.DeletionPolicy
 	part   *v1alpha1.DeliveryState
+	// sent is the payload that this step stored. The Delivery may name it even if that write failed.
+	sent v1alpha1.Payload
 	// fault is why the hub cannot give it what it should have.
 	fault verdict.Hold
 }

@@ -86,11 +86,19 @@ func (p *pass) played(name string, role v1alpha1.Role) verdict.Hold {
 	if m.delivery == nil || !equality.Semantic.DeepEqual(m.delivery.Spec.State, p.partOf(role)) {
 		return cmp.Or(m.fault, m.unreachable(), unacknowledged)
 	}
+	// A source is not given up for a destination that refuses part of the workload, its controller perhaps.
+	if role == v1alpha1.RoleRestore && p.vault.custody.Holder != "" && m.delivery.Status.Counts.Failed > 0 {
+		return cmp.Or(m.awaited(v1alpha1.ConditionApplied), unacknowledged)
+	}
 	return m.awaited(v1alpha1.ConditionStateKept)
 }
 
 func (p *pass) partOf(role v1alpha1.Role) *v1alpha1.DeliveryState {
-	return &v1alpha1.DeliveryState{Epoch: p.vault.custody.Epoch, Role: role, Rules: p.sub.Spec.State}
+	part := &v1alpha1.DeliveryState{Epoch: p.vault.custody.Epoch, Role: role, Rules: p.sub.Spec.State}
+	if role == v1alpha1.RoleRestore {
+		part.Entries = int32(len(p.vault.entries))
+	}
+	return part
 }
 
 // leftover returns a member that has a Delivery and is not the holder, or nil.

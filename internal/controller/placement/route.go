@@ -114,8 +114,6 @@ func (p *pass) findKept(ctx context.Context, m *member, failed []pipeline.Identi
 }
 
 func (p *pass) previous(ctx context.Context, m *member) ([]*unstructured.Unstructured, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	templates, err := payload.Read(ctx, p.hub, m.delivery)
 	if err != nil {
 		p.again = loop.Soonest(p.again, renderAgain)

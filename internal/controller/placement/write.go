@@ -119,7 +119,7 @@ func (p *pass) write(ctx context.Context, m *member) error {
 	if err != nil {
 		return err
 	}
-	if m.remove = ""; m.needsRepair() {
+	if m.remove, m.sent = "", stored; m.needsRepair() {
 		m.repaired = time.Now()
 	}
 	return p.writeSpec(ctx, m, v1alpha1.DeliverySpec{
@@ -187,11 +187,10 @@ func (p *pass) needs(secret *metav1.PartialObjectMetadata) bool {
 	name, _ := fleet.MemberOf(secret.Namespace)
 	m := p.member(name)
 	switch {
-	// After a failed write it is not known which payload the Delivery names.
-	case m == nil || m.Status.Namespace != secret.Namespace || m.fault.Reason == v1alpha1.ReasonDeliveryFailed:
+	case m == nil || m.Status.Namespace != secret.Namespace:
 		return true
 	case secret.Labels[fleet.LabelHolds] == payload.Holds:
-		return m.delivery != nil && slices.Contains(payload.Names(m.delivery.Spec.Payload), secret.Name)
+		return slices.Contains(payload.Names(m.sent), secret.Name) || m.delivery != nil && slices.Contains(payload.Names(m.delivery.Spec.Payload), secret.Name)
 	}
-	return m.delivery != nil || p.vault != nil && !p.deleted() && p.vault.custody.Holder == m.Name
+	return m.delivery != nil || m.fresh != nil || p.vault != nil && !p.deleted() && p.vault.custody.Holder == m.Name
 }

@@ -1,0 +1,40 @@
+package placement
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestWhoseTurnItIs(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		// fleet has a letter for each member's phase, and a space between groups.
+		fleet                      string
+		maxConcurrent, maxFailures int
+		want                       string
+	}{
+		{"no bound", "www", 0, 0, "[0 1 2]"},
+		{"a bound", "www", 2, 0, "[0 1]"},
+		{"one that is not healthy yet keeps its slot", "hpww", 2, 0, "[2]"},
+		{"the first group goes alone", "w ww", 0, 0, "[0]"},
+		{"the next waits for its health", "p ww", 0, 0, "[]"},
+		{"and then goes", "h ww w", 0, 0, "[1 2]"},
+		{"a failure halts its own group too", "fw w", 0, 0, "[]"},
+		{"one that is tolerated frees its slot", "f ww", 1, 1, "[1]"},
+		{"a failure in a later group halts as well", "w f", 0, 0, "[]"},
+		{"those that are away go last", "aww", 2, 0, "[1 2]"},
+		{"but before the next group", "ah w", 0, 0, "[0]"},
+		{"a newcomer to an early group goes first", "hw pw", 0, 0, "[1]"},
+	} {
+		var runners []runner
+		for group, letters := range strings.Fields(c.fleet) {
+			for _, letter := range letters {
+				runners = append(runners, runner{group, phase(strings.IndexRune("waphf", letter))})
+			}
+		}
+		if turns, _ := nextTurns(runners, c.maxConcurrent, c.maxFailures); fmt.Sprint(turns) != c.want {
+			t.Errorf("%s: got %v, want %s", c.name, turns, c.want)
+		}
+	}
+}

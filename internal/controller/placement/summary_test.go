@@ -1,0 +1,47 @@
+package placement
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/verdict"
+)
+
+func TestASummaryStaysSmall(t *testing.T) {
+	p := &pass{placement: &placement{}, sub: &v1alpha1.Subscription{Spec: v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}}}
+	long := strings.Repeat("\x1b[31m", 400)
+	for i := range 5000 {
+		m := &member{MemberCluster: &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("m", i)}}, memory: &memory{},
+			wanted: true, variant: &variant{}, delivery: &v1alpha1.Delivery{}}
+		verdict.Conditions{List: &m.Status.Conditions}.TrueUnless(v1alpha1.ConditionReachable, verdict.Hold{}, "")
+		status, hold := &m.delivery.Status, verdict.Hold{}
+		if i%2 == 1 {
+			hold = verdict.Hold{Reason: v1alpha1.ReasonApplyFailed, Message: long, Stalled: i == 4999}
+			status.Failures = slices.Repeat([]v1alpha1.Failure{{Name: long, Message: long}}, verdict.MaxListed)
+			status.Warnings, status.Counts.Objects = []string{long}, math.MaxInt32
+		}
+		conditions := verdict.Conditions{List: &status.Conditions}
+		conditions.TrueUnless(v1alpha1.ConditionApplied, hold, "")
+		conditions.TrueUnless(v1alpha1.ConditionHealthy, verdict.Hold{}, "")
+		conditions.PresentIf(v1alpha1.ConditionStalled, hold.Stalled, hold)
+		p.members = append(p.members, m)
+	}
+	s := p.summarize(nil)
+	text, err := json.Marshal(s)
+	if err != nil || len(text) > 70<<10 || strings.Contains(string(text), `\u001b`) {
+		t.Errorf("%d bytes: %v", len(text), err)
+	}
+	if s.Members.Summary != "2500/5000" || s.Counts.Objects != math.MaxInt32 || !strings.HasSuffix(s.Applied.Message, "(and 2499 more)") {
+		t.Errorf("got %+v, %+v, %q", s.Members, s.Counts, s.Applied.Message)
+	}
+	if !s.Applied.Stalled || !strings.HasPrefix(s.Applied.Message, "m4999: ") || s.Failures[0].Cluster != "m4999" {
+		t.Errorf("the one that is stalled does not come first: %q, %s", s.Applied.Message, s.Failures[0].Cluster)
+	}
+}
