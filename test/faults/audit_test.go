@@ -82,7 +82,23 @@ func (w *world) audit(verb string, t thing, write func() (ok bool)) {
 	default:
 		w.judgeChange(t, before, after)
 	}
-	w.held[after.uid] = append(w.held[after.uid], after.holders...)
+	for _, h := range after.holders {
+		if after.uid != before.uid || !before.heldBy(h) {
+			w.judgeIntent(h, t, after)
+			w.held[after.uid] = append(w.held[after.uid], h)
+		}
+	}
+}
+
+// judgeIntent asks whether a kill at this instant would leak what a host has just marked or claimed.
+func (w *world) judgeIntent(h host, t thing, s state) {
+	stored, _, err := w.records.Load(w.ctx, nil, w.owner(h))
+	if w.must(err); err != nil {
+		return
+	}
+	if entry := stored.Entry(w.key(t)); entry == nil || entry.Resource == "" || entry.UID != "" && entry.UID != s.uid {
+		w.failf("a kill would leak %s: no entry in the record of host %s allows for it", t, h)
+	}
 }
 
 func (w *world) judgeDeletion(t thing, before state, doomed []state) {

@@ -99,10 +99,10 @@ func (w *world) libraryOrder(h host, o order) synchronizer.Order {
 // oneShots starts a process for each order, as the command line does.
 type oneShots struct{ *world }
 
-func (oneShots) String() string { return "the library, one process an order" }
-func (d oneShots) id() string   { return d.name }
-func (oneShots) restart()       {}
-func (oneShots) stop()          {}
+func (oneShots) String() string                     { return "the library, one process an order" }
+func (d oneShots) identity() (id, namespace string) { return d.name, d.name }
+func (oneShots) restart()                           {}
+func (oneShots) stop()                              {}
 
 func (d oneShots) submit(h host, o order) bool {
 	_, err := d.applied(h, o)
@@ -128,7 +128,7 @@ type daemon struct {
 
 func (*daemon) String() string { return "the library, running" }
 
-func (d *daemon) id() string { return d.name }
+func (d *daemon) identity() (id, namespace string) { return d.name, d.name }
 
 func (d *daemon) start() {
 	p := startProcess(d.world, false)

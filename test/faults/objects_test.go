@@ -43,6 +43,11 @@ func (w *world) address(t thing) address {
 	}
 }
 
+func (w *world) key(t thing) mark.Key {
+	a := w.address(t)
+	return mark.Key{GroupKind: schema.GroupKind{Group: a.resource.Group, Kind: a.kind}, Namespace: a.namespace, Name: a.name}
+}
+
 func (w *world) client(t thing) (dynamic.ResourceInterface, string) {
 	a := w.address(t)
 	return w.admin.Resource(a.resource).Namespace(a.namespace), a.name
@@ -122,7 +127,7 @@ func (w *world) read(t thing) state {
 		labels: live.GetLabels(), annotations: live.GetAnnotations(),
 	}
 	s.value, _, _ = unstructured.NestedString(live.Object, "data", "value")
-	key := mark.Key{GroupKind: live.GroupVersionKind().GroupKind(), Namespace: live.GetNamespace(), Name: name}
+	key := w.key(t)
 	for _, h := range hosts {
 		owner := w.owner(h)
 		if s.annotations[extension.AnnotationStamp] == owner.Hash.Stamp(key) {

@@ -23,10 +23,10 @@ type commands struct {
 	program, dir string
 }
 
-func (commands) String() string { return "the command line" }
-func (commands) id() string     { return "cli" }
-func (commands) restart()       {}
-func (commands) stop()          {}
+func (commands) String() string                     { return "the command line" }
+func (d commands) identity() (id, namespace string) { return "cli", d.name }
+func (commands) restart()                           {}
+func (commands) stop()                              {}
 
 func (d commands) submit(h host, o order) bool {
 	_, err := d.run(h, o, 4*time.Second) // It would wait out each finalizer.

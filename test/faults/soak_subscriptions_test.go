@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/config"
 	"github.com/tplsync/tplsync/internal/testcluster"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -42,10 +43,10 @@ func (m *manager) drive(w *world) {
 	})
 }
 
-func (subscriptions) String() string { return "the manager" }
-func (subscriptions) id() string     { return "manager" }
-func (subscriptions) restart()       {}
-func (subscriptions) stop()          {}
+func (subscriptions) String() string                   { return "the manager" }
+func (subscriptions) identity() (id, namespace string) { return "manager", config.Namespace }
+func (subscriptions) restart()                         {}
+func (subscriptions) stop()                            {}
 
 // submit waits a little for the Subscription to be applied, since its status tells of no record before that.
 func (d subscriptions) submit(h host, o order) bool {

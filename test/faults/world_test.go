@@ -14,15 +14,17 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/record"
 	"github.com/tplsync/tplsync/internal/testcluster"
 )
 
 // A driver is one way to use the product.
 type driver interface {
 	fmt.Stringer
-	// id is the synchronizer's.
-	id() string
+	// identity returns the synchronizer's ID, and the namespace of its records.
+	identity() (id, namespace string)
 	// submit hands an order over, and reports whether the product said that it is recorded.
 	submit(h host, o order) (recorded bool)
 	// applied returns what the product says of a host's last order, or an error
@@ -38,6 +40,7 @@ type world struct {
 	name    string
 	cluster *testcluster.Cluster
 	admin   dynamic.Interface
+	records *record.Store
 	total   *tally
 	weather *weather
 	driver  driver
@@ -86,6 +89,10 @@ func play(ctx context.Context, cluster *testcluster.Cluster, total *tally, h his
 		w.must(cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.name}}))
 	})
 	drive(w)
+	reader, err := kube.New(config)
+	w.must(err)
+	id, namespace := w.driver.identity()
+	w.records = record.NewStore(reader, id, namespace, true)
 	worlds.Store(w.name, w)
 	defer worlds.Delete(w.name)
 
@@ -109,7 +116,7 @@ func (w *world) hostOf(h host) types.NamespacedName {
 	return types.NamespacedName{Namespace: w.name, Name: string(h)}
 }
 
-func (w *world) owner(h host) mark.Owner { return mark.NewOwner(w.driver.id(), w.hostOf(h), "") }
+func (w *world) owner(h host) mark.Owner { return mark.NewOwner(w.records.ID, w.hostOf(h), "") }
 
 // alone runs do while the API server is up, and nothing else touches the world.
 func (w *world) alone(do func()) {
