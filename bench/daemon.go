@@ -86,13 +86,17 @@ func (d *daemon) rest(ctx context.Context, span time.Duration) (r rest, err erro
 		return r, err
 	}
 	r.watches = len(d.proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "watch", Open: true})))
+	r.resident, err = d.resident(ctx)
+	return r, err
+}
+
+func (d *daemon) resident(ctx context.Context) (memory, error) {
 	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.PID())).Output()
 	if err != nil {
-		return r, fmt.Errorf("reading the memory of the process with ps: %w", err)
+		return 0, fmt.Errorf("reading the memory of the process with ps: %w", err)
 	}
 	kibibytes, err := strconv.Atoi(strings.TrimSpace(string(output)))
-	r.resident = memory(kibibytes) << 10
-	return r, err
+	return memory(kibibytes) << 10, err
 }
 
 func (d *daemon) stop(ctx context.Context) error {

@@ -32,6 +32,7 @@ var parts = []part{
 	{"scale", "the same scenarios, tplsync alone, with -objects and with -big; 1.5 min", measureScale},
 	{"library", "small orders beside a big one, then an unchanged order and drift on its objects; 1.5 min", measureLibrary},
 	{"service", "Subscriptions made at once, then the same manager without and with unused CRDs; 3.5 min", measureService},
+	{"fleet", "a change to -members pushed members, then the hub at rest; 3 min", measureFleet},
 	{"rest", "many hosts at rest, then a restart; 6 min", measureRest},
 }
 

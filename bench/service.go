@@ -117,15 +117,19 @@ subjects: [{kind: ServiceAccount, name: default, namespace: NAMESPACE}]
 `
 
 func (r *rig) installService(ctx context.Context, namespace string) error {
-	crd, err := fs.ReadFile(config.FS(), "crd/tplsync.io_subscriptions.yaml")
-	if err != nil {
-		return err
+	var crds [][]byte
+	for _, plural := range []string{"subscriptions", "memberclusters", "deliveries"} {
+		crd, err := fs.ReadFile(config.FS(), "crd/tplsync.io_"+plural+".yaml")
+		if err != nil {
+			return err
+		}
+		crds = append(crds, crd)
 	}
 	account, binding, _ := strings.Cut(strings.ReplaceAll(tenant, "NAMESPACE", namespace), "---\n")
-	if err := errors.Join(r.createNamespace(ctx, recordsNamespace), r.direct.Apply(ctx, crd, []byte(account), []byte(binding))); err != nil {
+	if err := errors.Join(r.createNamespace(ctx, recordsNamespace), r.direct.Apply(ctx, append(crds, []byte(account), []byte(binding))...)); err != nil {
 		return err
 	}
-	return r.awaitServed(ctx, "tplsync.io", 1)
+	return r.awaitServed(ctx, "tplsync.io", len(crds))
 }
 
 func subscriptions(set objects.Set, size int) (documents [][]byte, err error) {

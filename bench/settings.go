@@ -22,6 +22,7 @@ type settings struct {
 
 	objects, big, drifts int
 	subscriptions, crds  int
+	members              int
 	hosts, perHost       int
 	rest                 time.Duration
 	restManager          bool
@@ -33,7 +34,7 @@ type settings struct {
 }
 
 // smoke is the sizes at which a run only shows that the benchmarks work.
-var smoke = strings.Fields("-objects=20 -big=100 -drifts=10 -subscriptions=5 -crds=3 -hosts=4 -per-host=10 -rest=1s -reps=1 -delays=1ms")
+var smoke = strings.Fields("-objects=20 -big=100 -drifts=10 -subscriptions=5 -crds=3 -members=4 -hosts=4 -per-host=10 -rest=1s -reps=1 -delays=1ms")
 
 // parseSettings reports what is wrong with args to output.
 func parseSettings(args []string, output io.Writer) (*settings, error) {
@@ -66,7 +67,7 @@ func (s *settings) flags() *flag.FlagSet {
 	choice(f, "tools", &s.tools)
 	f.Func("delays", "a `list` of round trips for the part cli (default 0s,20ms)", s.setDelays)
 	f.BoolVar(&s.brief, "brief", false, "time only what a target compares: not the peers' create and purge, nor the floor's other three")
-	f.IntVar(&s.reps, "reps", 3, "repetitions for tplsync and the floor in the part cli")
+	f.IntVar(&s.reps, "reps", 3, "repetitions for tplsync and the floor in the parts cli and fleet")
 	f.IntVar(&s.peerReps, "peer-reps", 1, "repetitions for the peers")
 	f.IntVar(&s.longReps, "long-reps", 1, "repetitions of the big set in the part scale, and of the measurements in the part service")
 	f.IntVar(&s.objects, "objects", 1000, "the size of a set on the command line")
@@ -74,6 +75,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.drifts, "drifts", 300, "the number of objects to edit by hand")
 	f.IntVar(&s.subscriptions, "subscriptions", 1000, "the number of Subscriptions, of 4 objects each")
 	f.IntVar(&s.crds, "crds", 500, "the number of unused CRDs; 0 leaves that row out")
+	f.IntVar(&s.members, "members", 200, "the number of members in the part fleet")
 	f.IntVar(&s.hosts, "hosts", 1000, "the number of hosts at rest")
 	f.IntVar(&s.perHost, "per-host", 50, "the number of objects of each host at rest")
 	f.DurationVar(&s.rest, "rest", 35*time.Second, "how long a process rests before its memory is read")
@@ -122,7 +124,7 @@ func (s *settings) validate(extra []string) error {
 	switch {
 	case len(extra) > 0:
 		return fmt.Errorf("unexpected argument %q", extra[0])
-	case min(s.reps, s.peerReps, s.longReps, s.drifts, s.subscriptions, s.hosts, s.perHost) < 1 || s.crds < 0:
+	case min(s.reps, s.peerReps, s.longReps, s.drifts, s.subscriptions, s.members, s.hosts, s.perHost) < 1 || s.crds < 0:
 		return errors.New("repetitions and sizes must be positive")
 	case min(s.objects, s.big) < 10:
 		return errors.New("-objects and -big must be at least 10")
