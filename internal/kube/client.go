@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -118,29 +117,36 @@ type Request struct {
 // Do sends a request and decodes the answer into answer, unless that is nil. It
 // returns the server's warnings.
 func (c Client) Do(ctx context.Context, request Request, answer any) (warnings []string, err error) {
+	body, warnings, err := c.fetch(ctx, request)
+	if err == nil && answer != nil && json.Unmarshal(body, answer) != nil {
+		return nil, notJSON(request)
+	}
+	return warnings, err
+}
+
+// notJSON stands for a decoder's error, which would quote the answer. That may be a Secret.
+func notJSON(request Request) error {
+	return fmt.Errorf("the answer to %s %s is not the JSON that was asked for", request.Verb, request.Target.path())
+}
+
+func (c Client) fetch(ctx context.Context, request Request) (body []byte, warnings []string, err error) {
 	prepared, err := c.prepare(request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	result, err := c.send(ctx, prepared)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	klog.FromContext(ctx).V(6).Info("Request", "verb", request.Verb, "path", request.Target.path(), "ok", result.Error() == nil)
 	if err := result.Error(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, warning := range result.Warnings() {
 		warnings = append(warnings, warning.Text)
 	}
-	if answer != nil {
-		body, _ := result.Raw() // Its error is the one above.
-		if json.Unmarshal(body, answer) != nil {
-			// The decoder's message would quote the answer, which may be a Secret.
-			return nil, fmt.Errorf("the answer to %s %s is not the JSON that was asked for", request.Verb, request.Target.path())
-		}
-	}
-	return warnings, nil
+	body, err = result.Raw()
+	return body, warnings, err
 }
 
 func (c Client) prepare(request Request) (*rest.Request, error) {
@@ -225,57 +231,4 @@ func (c Client) Get(ctx context.Context, target Target) (*unstructured.Unstructu
 		return nil, nil
 	}
 	return object, err
-}
-
-// ListOptions narrows a list.
-type ListOptions struct {
-	// Selector is a label selector, and Name, if set, picks one object.
-	Selector, Name string
-	MetadataOnly   bool
-	// Version, if set, is told the resourceVersion of the list.
-	Version func(string)
-}
-
-// NoStreamedLists, embedded in an informer's client, has it list and then watch.
-// On a refused connection a streamed list sleeps for up to a minute, deaf to its
-// context, and where the server cannot stream, asking is a wasted request.
-type NoStreamedLists struct{}
-
-// IsWatchListSemanticsUnSupported is what client-go asks.
-func (NoStreamedLists) IsWatchListSemanticsUnSupported() bool { return true }
-
-// List visits each object of a collection, page by page, until visit returns false.
-func (c Client) List(ctx context.Context, target Target, options ListOptions, visit func(*unstructured.Unstructured) bool) error {
-	request := Request{
-		Verb: http.MethodGet, Target: target, MetadataOnly: options.MetadataOnly,
-		query: map[string]string{"labelSelector": options.Selector, "limit": "500"},
-	}
-	if options.Name != "" {
-		request.query["fieldSelector"] = fields.OneTermEqualSelector("metadata.name", options.Name).String()
-	}
-	for {
-		var page map[string]any
-		if _, err := c.Do(ctx, request, &page); err != nil {
-			return err
-		}
-		list := unstructured.Unstructured{Object: page}
-		if options.Version != nil {
-			options.Version(list.GetResourceVersion())
-		}
-		items, _ := page["items"].([]any)
-		for _, item := range items {
-			object := &unstructured.Unstructured{}
-			object.Object, _ = item.(map[string]any)
-			if kind := list.GetKind(); object.GetKind() == "" && len(kind) > len("List") {
-				object.SetAPIVersion(list.GetAPIVersion())
-				object.SetKind(kind[:len(kind)-len("List")])
-			}
-			if !visit(object) {
-				return nil
-			}
-		}
-		if request.query["continue"] = list.GetContinue(); list.GetContinue() == "" {
-			return nil
-		}
-	}
 }

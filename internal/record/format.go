@@ -196,10 +196,19 @@ func encodeEntries(entries []*Entry) []byte {
 	return encodeJSON(list)
 }
 
-func (s storedEntry) entry() (*Entry, error) {
-	if s.Kind == "" || s.Name == "" || s.Version == "" {
-		return nil, errors.New("an entry names no object")
+func entriesOf(stored []storedEntry) (map[mark.Key]*Entry, error) {
+	entries := make(map[mark.Key]*Entry, len(stored))
+	for _, s := range stored {
+		if s.Kind == "" || s.Name == "" || s.Version == "" {
+			return nil, errors.New("an entry names no object")
+		}
+		entry := s.entry()
+		entries[entry.Key] = entry
 	}
+	return entries, nil
+}
+
+func (s storedEntry) entry() *Entry {
 	shared := func(text string) string { return unique.Make(text).Value() }
 	return &Entry{
 		Key: mark.Key{
@@ -210,5 +219,5 @@ func (s storedEntry) entry() (*Entry, error) {
 		Fingerprint: fields.Fingerprint{Core: s.Core, Ruled: s.Ruled}, Memo: s.Memo,
 		Retains: s.Retains, Claimed: s.Claimed, Implicit: s.Implicit, Release: s.Release, RunsOnce: s.RunsOnce,
 		Orphan: s.Orphan, Recreating: s.Recreating, Finished: s.Finished, Failed: s.Failed, Note: s.Note,
-	}, nil
+	}
 }

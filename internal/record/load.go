@@ -69,12 +69,8 @@ func open(ctx context.Context, owner mark.Owner, secret *corev1.Secret, withTemp
 	if err != nil {
 		return nil, nil, fmt.Errorf("its list of objects %w", err)
 	}
-	for _, stored := range entries {
-		entry, err := stored.entry()
-		if err != nil {
-			return nil, nil, err
-		}
-		record.entries[entry.Key] = entry
+	if record.entries, err = entriesOf(entries); err != nil {
+		return nil, nil, err
 	}
 	if !record.HoldsTemplates() || !withTemplates {
 		return record, nil, nil

@@ -108,9 +108,11 @@ const (
 type Record struct {
 	Owner mark.Owner
 
-	mu      sync.Mutex
-	spec    Spec
+	mu   sync.Mutex
+	spec Spec
+	// entries is nil while the record rests. packed is nil unless it is the same as entries.
 	entries map[mark.Key]*Entry
+	packed  []byte
 	// touched holds the keys of the entries that differ from what is stored.
 	touched map[mark.Key]bool
 	urgency urgency
@@ -150,21 +152,21 @@ func (r *Record) SetSpec(spec Spec) {
 func (r *Record) Entries() map[mark.Key]*Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return maps.Clone(r.entries)
+	return maps.Clone(r.awake())
 }
 
 // Entry returns one entry, which must not be changed, or nil.
 func (r *Record) Entry(key mark.Key) *Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.entries[key]
+	return r.awake()[key]
 }
 
 // Len returns the number of entries.
 func (r *Record) Len() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.entries)
+	return len(r.awake())
 }
 
 // Intend adds or replaces an entry, which is stored before the next write to an object.
@@ -176,7 +178,7 @@ func (r *Record) Update(entry Entry) { r.put(entry, outcome) }
 func (r *Record) put(entry Entry, urgency urgency) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	old := r.entries[entry.Key]
+	old := r.awake()[entry.Key]
 	if old != nil && *old == entry {
 		return
 	}
@@ -201,7 +203,7 @@ func (e Entry) withoutHints() Entry {
 func (r *Record) Forget(key mark.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.entries[key] != nil {
+	if r.awake()[key] != nil {
 		delete(r.entries, key)
 		r.touch(key, outcome)
 	}
@@ -211,7 +213,7 @@ func (r *Record) touch(key mark.Key, urgency urgency) {
 	if r.touched == nil {
 		r.touched = map[mark.Key]bool{}
 	}
-	r.touched[key], r.urgency = true, max(r.urgency, urgency)
+	r.touched[key], r.urgency, r.packed = true, max(r.urgency, urgency), nil
 }
 
 func (r *Record) pending() urgency {
@@ -232,7 +234,7 @@ type changes struct {
 func (r *Record) take() changes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := changes{r.spec, slices.Collect(maps.Values(r.entries)), r.touched, r.urgency}
+	c := changes{r.spec, slices.Collect(maps.Values(r.awake())), r.touched, r.urgency}
 	r.touched, r.urgency = nil, stored
 	return c
 }
