@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -82,12 +83,23 @@ func (d *daemon) rest(ctx context.Context, span time.Duration) (r rest, err erro
 	if err := d.settle(ctx); err != nil {
 		return r, err
 	}
+	code := d.residentCode()
 	if r.requests, err = d.watchFor(ctx, span); err != nil {
 		return r, err
 	}
 	r.watches = len(d.proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "watch", Open: true})))
 	r.resident, err = d.resident(ctx)
+	// Some kernels take idle code out of memory, which is no merit of ours.
+	r.resident += max(0, code-d.residentCode())
 	return r, err
+}
+
+// residentCode is the part of the resident size that is mapped from files, or 0 where there is no /proc.
+func (d *daemon) residentCode() (kibibytes memory) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.PID()))
+	_, line, _ := strings.Cut(string(status), "RssFile:")
+	_, _ = fmt.Sscan(line, &kibibytes)
+	return kibibytes << 10
 }
 
 func (d *daemon) resident(ctx context.Context) (memory, error) {

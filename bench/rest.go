@@ -96,7 +96,7 @@ func (r *rig) startHost(ctx context.Context, set objects.Set, profile string) (*
 }
 
 func (r *rig) reportRest(ctx context.Context, d *daemon, when string, results *table) error {
-	rest, err := d.rest(ctx, r.rest)
+	rest, err := d.rest(ctx, r.longRest)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (r *rig) reportRest(ctx context.Context, d *daemon, when string, results *t
 	}
 	others := rest.requests.Where(foreground)
 	results.row(fmt.Sprintf("%s objects in %s hosts of %s, %s", count(r.hosts*r.perHost), count(r.hosts), process, when),
-		fmt.Sprintf("%v resident; other requests in %v: %s", rest.resident, r.rest, summary(others)),
+		fmt.Sprintf("%v resident; other requests in %v: %s", rest.resident, r.longRest, summary(others)),
 		fmt.Sprintf("under %v; no request but watches, discovery and the lease", restLimit), rest.resident < restLimit && len(others) == 0)
 	return nil
 }

@@ -24,7 +24,7 @@ type settings struct {
 	subscriptions, crds  int
 	members              int
 	hosts, perHost       int
-	rest                 time.Duration
+	rest, longRest       time.Duration
 	restManager          bool
 
 	timeout  time.Duration
@@ -34,7 +34,7 @@ type settings struct {
 }
 
 // smoke is the sizes at which a run only shows that the benchmarks work.
-var smoke = strings.Fields("-objects=20 -big=100 -drifts=10 -subscriptions=5 -crds=3 -members=4 -hosts=4 -per-host=10 -rest=1s -reps=1 -delays=1ms")
+var smoke = strings.Fields("-objects=20 -big=100 -drifts=10 -subscriptions=5 -crds=3 -members=4 -hosts=4 -per-host=10 -rest=1s -long-rest=1s -reps=1 -delays=1ms")
 
 // parseSettings reports what is wrong with args to output.
 func parseSettings(args []string, output io.Writer) (*settings, error) {
@@ -79,6 +79,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.hosts, "hosts", 1000, "the number of hosts at rest")
 	f.IntVar(&s.perHost, "per-host", 50, "the number of objects of each host at rest")
 	f.DurationVar(&s.rest, "rest", 35*time.Second, "how long a process rests before its memory is read")
+	f.DurationVar(&s.longRest, "long-rest", 150*time.Second, "the same in the part rest; an idle Go program collects its garbage after two minutes")
 	f.BoolVar(&s.restManager, "rest-manager", false, "hosts at rest are inline Subscriptions of the manager, not orders of an embedding program")
 	f.DurationVar(&s.timeout, "timeout", time.Hour, "the longest that one part may take")
 	f.StringVar(&s.profiles, "profiles", "", "a `folder` for profiles of every part but service; they slow what is measured")
