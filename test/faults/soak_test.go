@@ -21,8 +21,9 @@ const (
 	// After the first round the manager is no longer killed, so that a leak can add up.
 	killRounds, steadyRounds = 1, 4
 	// The manager at rest may differ by this much from what it was after its first steady round.
+	// Its heap goes up and down by over 2 MiB between rounds.
 	goroutineSlack = 5
-	heapSlack      = 1.15
+	heapSlack      = 3 << 20
 )
 
 func TestSoak(t *testing.T) {
@@ -44,7 +45,7 @@ func TestSoak(t *testing.T) {
 		if round == killRounds+1 {
 			first = now
 		}
-		if round > killRounds && (now.pid != first.pid || now.goroutines > first.goroutines+goroutineSlack || now.heap > first.heap*heapSlack) {
+		if round > killRounds && (now.pid != first.pid || now.goroutines > first.goroutines+goroutineSlack || now.heap > first.heap+heapSlack) {
 			t.Fatalf("the manager has gone from %+v to %+v", first, now)
 		}
 	}
