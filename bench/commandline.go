@@ -75,7 +75,7 @@ func (r *rig) lifeCycle(ctx context.Context, tool string, into *series) error {
 			return err
 		}
 		switch {
-		case !r.brief || scenario.compares(tool):
+		case scenario.compares(tool) || !r.brief && tool != floor:
 			err = r.sample(ctx, scenario.name, tool, j, into)
 		case i == 0: // A tool has to create the set itself to know it later.
 			_, err = r.do(ctx, tool, j, 0)
@@ -121,9 +121,9 @@ func measureCommandLine(ctx context.Context, s *settings, results *table) error 
 		for _, delay := range s.delays {
 			series := newSeries(s.objects, delay)
 			// Repetitions take turns, so that a slow minute does not fall on one tool.
-			for rep := range max(s.reps, s.peerReps) {
+			for rep := range s.reps {
 				for _, tool := range s.tools {
-					if rep < s.repsOf(tool) && ctx.Err() == nil {
+					if (rep == 0 || series.decides(tool, s.tools)) && ctx.Err() == nil {
 						failures = append(failures, r.lifeCycle(ctx, tool, series))
 					}
 				}
@@ -135,11 +135,12 @@ func measureCommandLine(ctx context.Context, s *settings, results *table) error 
 	})
 }
 
-func (s *settings) repsOf(tool string) int {
-	if tool == ours || tool == floor {
-		return s.reps
-	}
-	return s.peerReps
+// decides reports whether a tool's times enter a target. The slower peers, which take minutes, run once.
+func (s *series) decides(tool string, tools []string) bool {
+	return tool == ours || slices.ContainsFunc(scenarios, func(scenario scenario) bool {
+		rival, _ := s.fastestRival(scenario, tools)
+		return rival == tool
+	})
 }
 
 func (s *series) reportTargets(results *table, tools []string) {

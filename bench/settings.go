@@ -18,7 +18,7 @@ type settings struct {
 	delays       []time.Duration
 	brief        bool
 
-	reps, peerReps, longReps int
+	reps, longReps int
 
 	objects, big, drifts int
 	subscriptions, crds  int
@@ -68,7 +68,6 @@ func (s *settings) flags() *flag.FlagSet {
 	f.Func("delays", "a `list` of round trips for the part cli (default 0s,20ms)", s.setDelays)
 	f.BoolVar(&s.brief, "brief", false, "time only what a target compares: not the peers' create and purge, nor the floor's other three")
 	f.IntVar(&s.reps, "reps", 3, "repetitions for tplsync and the floor in the parts cli and fleet")
-	f.IntVar(&s.peerReps, "peer-reps", 1, "repetitions for the peers")
 	f.IntVar(&s.longReps, "long-reps", 1, "repetitions of the big set in the part scale, and of the measurements in the part service")
 	f.IntVar(&s.objects, "objects", 1000, "the size of a set on the command line")
 	f.IntVar(&s.big, "big", 10000, "the size of the big set, in the parts scale and library")
@@ -125,7 +124,7 @@ func (s *settings) validate(extra []string) error {
 	switch {
 	case len(extra) > 0:
 		return fmt.Errorf("unexpected argument %q", extra[0])
-	case min(s.reps, s.peerReps, s.longReps, s.drifts, s.subscriptions, s.members, s.hosts, s.perHost) < 1 || s.crds < 0:
+	case min(s.reps, s.longReps, s.drifts, s.subscriptions, s.members, s.hosts, s.perHost) < 1 || s.crds < 0:
 		return errors.New("repetitions and sizes must be positive")
 	case min(s.objects, s.big) < 10:
 		return errors.New("-objects and -big must be at least 10")
