@@ -19,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/bench/internal/objects"
-	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
@@ -107,12 +106,11 @@ func (l *library) submitSmall(ctx context.Context, size int) (time.Duration, err
 }
 
 // smallBesideBig submits a small order for a new host every second or so, from
-// the big order's first write to its answer.
+// the big order's start to its answer.
 func (l *library) smallBesideBig(ctx context.Context) error {
 	if _, err := l.submitSmall(ctx, 10); err != nil { // Starts the watch of every kind.
 		return err
 	}
-	l.proxy.Reset()
 	var big time.Duration
 	running, finish := context.WithCancel(ctx)
 	answer := make(chan error, 1)
@@ -122,9 +120,6 @@ func (l *library) smallBesideBig(ctx context.Context) error {
 		big, err = l.submit(ctx, l.set)
 		answer <- err
 	}()
-	for running.Err() == nil && !slices.ContainsFunc(l.proxy.Requests(), l.writesToSet) {
-		time.Sleep(5 * time.Millisecond)
-	}
 
 	var smalls []time.Duration
 	for running.Err() == nil {
@@ -141,16 +136,11 @@ func (l *library) smallBesideBig(ctx context.Context) error {
 	if len(smalls) == 0 {
 		return errors.New("the big order ended before a small one could start: raise -big")
 	}
-	share, worst := 100*ratio(median(smalls), big), slices.Max(smalls)
-	l.results.row(fmt.Sprintf("A %d-object order while a %s-object order runs", smallOrder, count(l.big)),
-		fmt.Sprintf("median %s of %s: %.2f%% (worst of %d: %s, %.2f%%)",
-			duration(median(smalls)), duration(big), share, len(smalls), duration(worst), 100*ratio(worst, big)),
-		"answered within 1% of the big order's time", share <= 1)
+	worst := slices.Max(smalls)
+	l.results.row(fmt.Sprintf("A %d-object order while a %s-object order runs: the worst of %d (median %s)", smallOrder, count(l.big), len(smalls), duration(median(smalls))),
+		fmt.Sprintf("%s of %s: %.2f%%", duration(worst), duration(big), 100*ratio(worst, big)),
+		"answered within 1% of the big order's time", ratio(worst, big) <= 0.01)
 	return nil
-}
-
-func (l *library) writesToSet(r apiproxy.Request) bool {
-	return r.IsWrite() && r.Namespace == l.set[0].Namespace
 }
 
 func (l *library) unchanged(ctx context.Context) error {
