@@ -23,7 +23,7 @@ type ListOptions struct {
 	Version func(string)
 }
 
-// NoStreamedLists, embedded in an informer's client, has it list and then watch.
+// NoStreamedLists has the informer in whose client it is embedded list, and then watch.
 // On a refused connection a streamed list sleeps for up to a minute, deaf to its
 // context, and where the server cannot stream, asking is a wasted request.
 type NoStreamedLists struct{}
