@@ -137,6 +137,7 @@ type DeliveryStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:XValidation:rule="self.all(c, c.lastTransitionTime.getFullYear() >= 0)",message="lastTransitionTime must be in RFC 3339 form"
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// ReceivedRevision is the last revision that went into the member's own record.
 	// +optional

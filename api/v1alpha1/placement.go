@@ -41,11 +41,13 @@ type Rollout struct {
 	// yet. The default is no bound.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
 	// MaxFailures is how many members may fail, or be unreachable, before the
 	// rollout halts.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 	// Groups go one after another. A member is in the first that matches it, and
 	// those in none go last.
@@ -135,8 +137,8 @@ type StateStatus struct {
 	// Forced is set while a migration goes on without its source.
 	// +optional
 	Forced bool `json:"forced,omitempty"`
-	// Saved is the number of objects whose state the hub has.
-	Saved int32 `json:"saved"`
+	// SavedObjects is the number of objects whose state the hub has.
+	SavedObjects int32 `json:"savedObjects"`
 	// LastSaved is when the hub last stored a change.
 	// +optional
 	LastSaved *metav1.Time `json:"lastSaved,omitempty"`

@@ -48,14 +48,24 @@ type SubscriptionStatus struct {
 // Counts sums up a Subscription's objects.
 type Counts struct {
 	// Objects is the number of objects that the Subscription wants.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Objects int32 `json:"objects"`
 	// Applied is how many of them match their templates.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Applied int32 `json:"applied"`
 	// Healthy is how many of them are healthy.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Healthy int32 `json:"healthy"`
 	// Waiting is the number of objects whose apply or deletion is unfinished.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Waiting int32 `json:"waiting"`
 	// Failed is the number of objects whose apply or deletion failed.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed"`
 }
 

@@ -324,31 +324,44 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: lastTransitionTime must be in RFC 3339 form
+                  rule: self.all(c, c.lastTransitionTime.getFullYear() >= 0)
               counts:
                 description: Counts sums up a Subscription's objects.
                 properties:
                   applied:
                     description: Applied is how many of them match their templates.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   failed:
                     description: Failed is the number of objects whose apply or deletion
                       failed.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   healthy:
                     description: Healthy is how many of them are healthy.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   objects:
                     description: Objects is the number of objects that the Subscription
                       wants.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   waiting:
                     description: Waiting is the number of objects whose apply or deletion
                       is unfinished.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - applied

@@ -409,6 +409,7 @@ spec:
                           MaxConcurrent bounds the members that have the change and are not healthy
                           yet. The default is no bound.
                         format: int32
+                        maximum: 2147483647
                         minimum: 0
                         type: integer
                       maxFailures:
@@ -416,6 +417,7 @@ spec:
                           MaxFailures is how many members may fail, or be unreachable, before the
                           rollout halts.
                         format: int32
+                        maximum: 2147483647
                         minimum: 0
                         type: integer
                     type: object
@@ -988,25 +990,35 @@ spec:
                   applied:
                     description: Applied is how many of them match their templates.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   failed:
                     description: Failed is the number of objects whose apply or deletion
                       failed.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   healthy:
                     description: Healthy is how many of them are healthy.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   objects:
                     description: Objects is the number of objects that the Subscription
                       wants.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   waiting:
                     description: Waiting is the number of objects whose apply or deletion
                       is unfinished.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - applied
@@ -1114,9 +1126,9 @@ spec:
                     description: LastSaved is when the hub last stored a change.
                     format: date-time
                     type: string
-                  saved:
-                    description: Saved is the number of objects whose state the hub
-                      has.
+                  savedObjects:
+                    description: SavedObjects is the number of objects whose state
+                      the hub has.
                     format: int32
                     type: integer
                   step:
@@ -1124,7 +1136,7 @@ spec:
                       between migrations.
                     type: string
                 required:
-                - saved
+                - savedObjects
                 type: object
               warnings:
                 description: |-

@@ -115,7 +115,7 @@ func stateTable(subscriptions []subscription) display.Table {
 				step += " (forced)"
 			}
 			table.Add(display.Cell{Text: cmp.Or(state.Cluster, "-")}, display.Cell{Text: fmt.Sprint(state.Epoch)},
-				display.Cell{Text: fmt.Sprint(state.Saved)}, display.Cell{Text: ago(state.LastSaved)}, judged(step, state.Step == ""))
+				display.Cell{Text: fmt.Sprint(state.SavedObjects)}, display.Cell{Text: ago(state.LastSaved)}, judged(step, state.Step == ""))
 		}
 	}
 	return table

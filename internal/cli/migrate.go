@@ -104,6 +104,9 @@ func retarget(ctx context.Context, hub client.Client, key client.ObjectKey, flag
 		return nil, fmt.Errorf("the Subscription %s is being deleted", key)
 	case sub.Spec.Suspend:
 		return nil, fmt.Errorf("the Subscription %s is suspended", key)
+	case sub.Spec.Placement.Cluster != flags.to && savesNothing(sub.Status.State, flags.to):
+		return nil, fmt.Errorf("the hub has no state of %s, so its resources would be made again: check the rules' target and path, "+
+			"or change placement.cluster yourself to move it regardless", key)
 	}
 	// A tenant may not read members, and hears of a wrong name from the status.
 	if err := hub.Get(ctx, client.ObjectKey{Name: flags.to}, &v1alpha1.MemberCluster{}); apierrors.IsNotFound(err) {
@@ -118,9 +121,13 @@ func retarget(ctx context.Context, hub client.Client, key client.ObjectKey, flag
 	return sub, hub.Patch(ctx, sub, patch)
 }
 
+func savesNothing(state *v1alpha1.StateStatus, to string) bool {
+	return state != nil && state.SavedObjects == 0 && state.Cluster != "" && state.Cluster != to
+}
+
 // progress is what migrate prints at each change.
 type progress struct {
-	// Step is the migration's, or Waiting before it starts, or Done.
+	// Step is the migration's, or Waiting before its steps, Starting after them, or Done.
 	Step    string `json:"step"`
 	Message string `json:"message"`
 }
@@ -147,6 +154,9 @@ func (f *follower) see(sub *v1alpha1.Subscription) (over bool, err error) {
 		return false, nil
 	}
 	now := progress{cmp.Or(string(state.Step), "Waiting"), ready.Message}
+	if state.Cluster == f.flags.to && state.Step == "" {
+		now.Step = "Starting"
+	}
 	if state.Cluster == f.flags.to && members.Applied == 1 && (state.Step == "" || f.flags.force) {
 		over, now = true, progress{"Done", "it runs on " + state.Cluster}
 		if state.Step != "" {

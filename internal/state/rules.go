@@ -51,6 +51,9 @@ func Parse(specs []v1alpha1.StateRule) (Rules, error) {
 			if rules[i].purpose, err = parsePath(spec.Purpose); err != nil {
 				return nil, fmt.Errorf("state[%d].purpose: %w", i, err)
 			}
+			if name, _ := rules[i].purpose[0].Name(); name == "status" {
+				return nil, fmt.Errorf("state[%d].purpose: cannot be in the status, since a new object has none", i)
+			}
 		}
 		if strings.HasPrefix(spec.Hold.Annotation, "tplsync.io/") {
 			return nil, fmt.Errorf("state[%d].hold.annotation: must be the controller's own, and none of tplsync.io", i)

@@ -30,6 +30,7 @@ func TestRulesThatAreRefused(t *testing.T) {
 		"into a list":              rule(".status.ids[name=a]", "", "paused"),
 		"more than one field":      rule(".status.id", ".spec.uses[*]", "paused"),
 		"state[0].hold.annotation": rule(".status.id", "", AnnotationHeld),
+		"cannot be in the status":  rule(".status.id", ".status.use", "paused"),
 	} {
 		if _, err := Parse(specs); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

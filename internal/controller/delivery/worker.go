@@ -112,7 +112,10 @@ func (w *worker) step(ctx context.Context) (time.Duration, error) {
 
 func (w *worker) deliver(ctx context.Context, d *v1alpha1.Delivery, out *outcome) (err error) {
 	want := receiptOf(d)
-	has := func() bool { return source(out.status).Revision == want && !source(out.status).Queued }
+	has := func() bool {
+		s := source(out.status)
+		return s.Revision == want && !s.Queued && !s.Purging
+	}
 	if !has() && !d.Spec.Suspend {
 		err = w.try(ctx, want+d.Spec.Payload.Name, out, has, func() error { return w.submit(ctx, d, want) })
 	}

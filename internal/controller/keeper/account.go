@@ -9,7 +9,6 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/verdict"
-	"github.com/tplsync/tplsync/internal/state"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -23,13 +22,11 @@ func (p *pass) account(ctx context.Context) {
 		p.errs, p.unready = append(p.errs, err), true
 	}
 
-	wanted := map[state.Key]bool{}
 	for _, object := range p.status.Objects {
 		key := keyOf(object)
 		if object.Health == "" || !p.rules.Cover(key.Group, key.Kind) {
 			continue
 		}
-		wanted[key] = true
 		switch {
 		case p.census.present[key]:
 		case isOurs(object):
@@ -46,7 +43,7 @@ func (p *pass) account(ctx context.Context) {
 		case p.removal && len(p.status.Sources) == 0:
 			wait(name.String() + ": its last state has not been seen yet")
 		// Retiring would drop the finalizer of what its controller is still to destroy.
-		case p.part.Role == v1alpha1.RoleHold && s.GetDeletionTimestamp() != nil && !wanted[s.identity()]:
+		case p.part.Role == v1alpha1.RoleHold && p.isPruned(s):
 			wait(name.String() + ": was pruned, and has to go first")
 		}
 	}
@@ -61,6 +58,12 @@ func (p *pass) account(ctx context.Context) {
 			p.checkAgainIn(time.Second)
 		}
 	}
+}
+
+// isPruned reports whether an object is being deleted, and is no longer wanted.
+func (p *pass) isPruned(s sighting) bool {
+	return s.GetDeletionTimestamp() != nil &&
+		!slices.ContainsFunc(p.status.Objects, func(o report.Object) bool { return o.Health != "" && keyOf(o) == s.identity() })
 }
 
 func (p *pass) purging() bool { return len(p.status.Sources) == 0 || p.status.Sources[0].Purging }

@@ -29,12 +29,16 @@ func (p *pass) tend(ctx context.Context, s sighting) error {
 	}
 	type act func(context.Context, *sighting) error
 	save := func(ctx context.Context, s *sighting) error { return p.save(ctx, *s) }
+	role := p.part.Role
+	if role == v1alpha1.RoleHold && p.isPruned(s) {
+		role = v1alpha1.RoleRun // Held, it would never go, and the migration waits for that.
+	}
 	for _, act := range map[v1alpha1.Role][]act{
 		v1alpha1.RoleRun:     {p.restore, p.letGo, save},
 		v1alpha1.RoleHold:    {p.hold, p.restore, save, p.awaitQuiet},
 		v1alpha1.RoleRestore: {p.hold, p.restore},
 		v1alpha1.RoleRetire:  {p.hold, p.awaitQuiet, p.dropFinalizers},
-	}[p.part.Role] {
+	}[role] {
 		if err := act(ctx, &s); err != nil {
 			return err
 		}
@@ -45,7 +49,7 @@ func (p *pass) tend(ctx context.Context, s sighting) error {
 // save stores a change. Only the holder's objects have a say.
 func (p *pass) save(ctx context.Context, s sighting) error {
 	value := s.rule.Value(s.Unstructured)
-	if p.part.Role == v1alpha1.RoleRestore || p.part.Role == v1alpha1.RoleRetire || value == nil && s.has(state.AnnotationUnrestored) {
+	if p.part.Role == v1alpha1.RoleRestore || p.part.Role == v1alpha1.RoleRetire || s.isBlank() {
 		return nil
 	}
 	if len(value) > state.MaxValue {
@@ -54,8 +58,8 @@ func (p *pass) save(ctx context.Context, s sighting) error {
 	return p.shelf.put(ctx, s.rule.Key(s.Unstructured), p.part.Epoch, value)
 }
 
-// restore gives a new object its saved state. At a destination it also replaces
-// whatever state an object has from before.
+// restore gives a new object its saved state. At a migration's destination it also
+// replaces whatever state an object has from before.
 func (p *pass) restore(ctx context.Context, s *sighting) error {
 	isNew, value := s.has(state.AnnotationUnrestored), s.rule.Value(s.Unstructured)
 	if !isNew && p.part.Role != v1alpha1.RoleRestore {
@@ -65,7 +69,8 @@ func (p *pass) restore(ctx context.Context, s *sighting) error {
 	if err != nil {
 		return err
 	}
-	if found && !bytes.Equal(saved.Value, value) && (value == nil || p.part.Role == v1alpha1.RoleRestore) {
+	handedOn := p.part.Role == v1alpha1.RoleRestore && saved.Epoch == p.part.Epoch
+	if found && !bytes.Equal(saved.Value, value) && (handedOn || saved.Value != nil && (value == nil || s.isBlank())) {
 		if err := p.writeState(ctx, s, saved.Value); err != nil {
 			return err
 		}

@@ -68,6 +68,12 @@ func (s sighting) has(annotation string) bool {
 	return state.Annotation(s.Unstructured, annotation) != ""
 }
 
+// isBlank reports whether a new object has no state of its own. What it has while it is
+// still held is a schema's default, or its controller's note that it is paused.
+func (s sighting) isBlank() bool {
+	return s.has(state.AnnotationUnrestored) && (s.rule.Value(s.Unstructured) == nil || s.rule.IsHeld(s.Unstructured))
+}
+
 // identity is a key with no purpose.
 func (s sighting) identity() state.Key {
 	return keyOf(report.Object{APIVersion: s.GetAPIVersion(), Kind: s.GetKind(), Namespace: s.GetNamespace(), Name: s.GetName()})

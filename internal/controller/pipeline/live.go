@@ -135,6 +135,11 @@ func (c *copier) followDependencies(ctx context.Context, picked []*unstructured.
 		if spec := c.sub.Spec.Filter; spec != nil {
 			found = transform.Filter(found, nil, selectors(spec.Exclude))
 		}
+		for _, template := range found {
+			if kind == claimKind {
+				spareClaim(template)
+			}
+		}
 		c.dependencies = append(c.dependencies, found...)
 		for _, name := range slices.Sorted(maps.Keys(required)) {
 			if required[name] && !c.originals[Identity{schema.GroupKind{Kind: kind}, c.sub.Namespace, name}] {

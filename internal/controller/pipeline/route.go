@@ -17,6 +17,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/celhealth"
 	"github.com/tplsync/tplsync/internal/transform"
+	"github.com/tplsync/tplsync/pkg/extension"
 )
 
 // routeCost bounds clustersFrom on one object.
@@ -115,6 +116,8 @@ type Lost struct {
 	Template *unstructured.Unstructured
 	// Fault is set if the expression failed, so that it may still mean one.
 	Fault string
+	// Used is set for a dependency of another, which need name none.
+	Used bool
 }
 
 // Route evaluates clustersFrom on what Render gave. The error is a *Fault.
@@ -138,8 +141,8 @@ func (r Revision) Route(sub *v1alpha1.Subscription, rendered Output) (Routes, er
 		for _, member := range from.destination.members {
 			routes.Named[member] = append(routes.Named[member], template)
 		}
-		if len(from.destination.members) == 0 && !used[template] {
-			routes.Lost = append(routes.Lost, Lost{template, from.destination.fault})
+		if len(from.destination.members) == 0 {
+			routes.Lost = append(routes.Lost, Lost{template, from.destination.fault, used[template]})
 		}
 	}
 	return routes, nil
@@ -148,6 +151,28 @@ func (r Revision) Route(sub *v1alpha1.Subscription, rendered Output) (Routes, er
 // Share returns the objects that name a member, and their dependencies.
 func (r Routes) Share(member string) []*unstructured.Unstructured {
 	return r.index.closure(r.Named[member])
+}
+
+// Templates is Share as it is sent.
+func (r Routes) Templates(member string) []*unstructured.Unstructured {
+	templates := r.Share(member)
+	for i := len(r.Named[member]); i < len(templates); i++ {
+		if templates[i].GetKind() == claimKind {
+			templates[i] = templates[i].DeepCopy()
+			spareClaim(templates[i])
+		}
+	}
+	return templates
+}
+
+const claimKind = "PersistentVolumeClaim"
+
+// spareClaim keeps the data of a claim that came only as a dependency: a Pod's
+// restart must not delete it. The next Pod's order takes the claim back.
+func spareClaim(claim *unstructured.Unstructured) {
+	for name, value := range map[string]string{extension.AnnotationDeletionPolicy: string(v1alpha1.DeletionRelease), extension.AnnotationAdopt: "true"} {
+		_ = unstructured.SetNestedField(claim.Object, value, "metadata", "annotations", name) // The synchronizer refuses metadata of another shape.
+	}
 }
 
 // NameOf names a member's share of the revision. For live objects it changes only
@@ -202,7 +227,7 @@ func (x index) usedBy(template *unstructured.Unstructured) (found []*unstructure
 	return found
 }
 
-// closure returns the roots and all that they use, each once.
+// closure returns the roots and then all that they use, each once.
 func (x index) closure(roots []*unstructured.Unstructured) (all []*unstructured.Unstructured) {
 	seen := map[*unstructured.Unstructured]bool{}
 	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {

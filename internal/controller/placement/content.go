@@ -19,6 +19,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/payload"
 	"github.com/tplsync/tplsync/internal/render"
+	"github.com/tplsync/tplsync/internal/transform"
 )
 
 // renderAgain is the pause after a fetch or a render that failed, and may not again.
@@ -58,7 +59,9 @@ type rendering struct {
 type parcel struct {
 	payload []byte
 	notes   []string
-	err     error
+	// idle tells of a rule for state that matches none of the templates.
+	idle string
+	err  error
 }
 
 // renewedFor returns c if it is the order's, and otherwise a new one.
@@ -74,7 +77,7 @@ func (c *content) renewedFor(order Order) *content {
 	spec := sub.Spec
 	c = &content{sub: sub, key: key, variants: map[string]*variant{}, renders: map[string]*rendering{}, base: pipeline.Digest(
 		sub.UID, syncRequest, spec.Source, spec.Values, spec.Filter, spec.TargetNamespace, order.Account,
-		spec.Adopt, spec.Recreate, spec.Prune, spec.Placement.ClustersFrom, spec.Placement.Dependencies,
+		spec.Adopt, spec.Recreate, spec.Prune, spec.Placement.ClustersFrom, spec.Placement.Dependencies, spec.State,
 	)}
 	for _, patch := range spec.Patches {
 		selector := labels.Everything()
@@ -170,7 +173,7 @@ func (p *pass) refresh(ctx context.Context, m *member) bool {
 	} else if r := p.renderFor(ctx, m); r.err != nil {
 		made = &parcel{err: r.err}
 	} else if made = r.parcels[m.variant]; made == nil {
-		made = pack(pipeline.Patch(p.sub, r.output, m.variant.skip))
+		made = p.pack(pipeline.Patch(p.sub, r.output, m.variant.skip))
 		r.parcels[m.variant] = made
 	}
 	if made.err != nil {
@@ -181,7 +184,7 @@ func (p *pass) refresh(ctx context.Context, m *member) bool {
 	return true
 }
 
-func pack(output pipeline.Output, err error) *parcel {
+func (p *pass) pack(output pipeline.Output, err error) *parcel {
 	if err != nil {
 		return &parcel{err: err}
 	}
@@ -189,5 +192,13 @@ func pack(output pipeline.Output, err error) *parcel {
 	if err != nil {
 		return &parcel{err: verdict.Stall(v1alpha1.ReasonRenderFailed, err.Error()).Err()}
 	}
-	return &parcel{payload: encoded, notes: verdict.Bounded(output.Notes, verdict.MaxListed)}
+	made := &parcel{payload: encoded}
+	for i, rule := range p.sub.Spec.State {
+		if !slices.ContainsFunc(output.Templates, transform.Selector(rule.Target).Matches) {
+			made.idle = fmt.Sprintf("state[%d] matches no object", i)
+			output.Notes = slices.Concat([]string{made.idle}, output.Notes)
+		}
+	}
+	made.notes = verdict.Bounded(output.Notes, verdict.MaxListed)
+	return made
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,14 +29,15 @@ type member struct {
 	admits answer
 	// delivery is nil if it has none.
 	delivery *v1alpha1.Delivery
+	// stranded is set if it has one all the same, in a namespace that cannot be used now.
+	stranded bool
 
 	wanted  bool
 	variant *variant
 	// revision is the one that it should have, or empty if that is not known.
 	revision string
-	// share and kept are its objects under clustersFrom.
-	share []*unstructured.Unstructured
-	kept  []pipeline.Identity
+	// kept are the objects that it has, and on which clustersFrom fails.
+	kept []pipeline.Identity
 
 	// The rest is what is to be written. fresh is nil if its payload is to stay.
 	fresh  *parcel
@@ -47,6 +47,8 @@ type member struct {
 	sent v1alpha1.Payload
 	// fault is why the hub cannot give it what it should have.
 	fault verdict.Hold
+	// missedTurn is set if that kept a change from it.
+	missedTurn bool
 }
 
 // memory is what outlasts a step.
@@ -95,6 +97,7 @@ func (p *pass) survey(ctx context.Context) error {
 		if m.delivery != nil {
 			m.remove, m.part, memories[m.Name] = m.delivery.Spec.Remove, m.delivery.Spec.State, m.memory
 		}
+		m.stranded = m.delivery == nil && deliveries[fleet.Namespace(m.Name)] != nil
 		m.admit(&namespace, p.namespace)
 		p.members = append(p.members, m)
 	}

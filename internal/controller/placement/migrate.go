@@ -70,11 +70,27 @@ func (p *pass) wish(ctx context.Context) (target, forceRequest string) {
 	case p.deleted():
 		return c.Holder, c.ForceRequest
 	case m == nil || !m.wanted:
-	case m.Name == c.Target || m.Name == c.Holder || p.open(ctx) && p.refresh(ctx, m):
-		m.fresh = nil
+	case m.Name == c.Target || m.Name == c.Holder || p.mayStart(ctx, m):
 		return m.Name, verdict.Clip(p.sub.Annotations[v1alpha1.AnnotationForceMigration])
 	}
 	return c.Target, c.ForceRequest
+}
+
+func (p *pass) mayStart(ctx context.Context, to *member) bool {
+	c := p.vault.custody
+	// A first member may have adopted what runs there. Only as the holder can it hand that on.
+	if first := p.member(c.Target); c.Holder == "" && first != nil && first.delivery != nil && first.delivery.Spec.Adopt {
+		return false
+	}
+	if !p.open(ctx) || !p.refresh(ctx, to) {
+		return false
+	}
+	// The objects that a mistyped rule was meant for would be destroyed and made again.
+	if idle := to.fresh.idle; idle != "" && c.Holder != "" {
+		to.fault = verdict.Stall(v1alpha1.ReasonInvalidSpec, idle+"; mend or remove that rule before migrating")
+	}
+	to.fresh = nil
+	return to.fault.None()
 }
 
 // played is why a member has not acknowledged a role, at the present epoch and under the present rules.
@@ -120,6 +136,10 @@ func (p *pass) cast(ctx context.Context, m *member) error {
 	switch {
 	case !p.Frozen.None():
 		return nil
+	// With no holder yet, the first member may have adopted what was running there.
+	case p.deleted() && c.Holder == "" && m.delivery != nil && delivered.Role != v1alpha1.RoleRetire && p.removal() == v1alpha1.DeletionRelease:
+		m.part, m.remove = p.partOf(v1alpha1.RoleRun), v1alpha1.DeletionRelease
+		return nil
 	case role == v1alpha1.RoleRetire:
 		if m.delivery != nil && delivered.Role != role {
 			m.part, m.remove = p.partOf(role), v1alpha1.DeletionDelete
@@ -132,8 +152,10 @@ func (p *pass) cast(ctx context.Context, m *member) error {
 		return nil
 	}
 	m.part = p.partOf(role)
-	// A source keeps what it has. A new revision is for where the workload is going.
-	if m.delivery == nil || m.needsRepair() || m.wanted && role != v1alpha1.RoleHold && m.outdated() && p.open(ctx) {
+	// A source keeps what it has. A new revision is for where the workload is going,
+	// unless the source has refused its order, and so cannot be held.
+	due := m.wanted && role != v1alpha1.RoleHold || role == v1alpha1.RoleHold && m.acknowledged(v1alpha1.ConditionReceived).Stalled
+	if m.delivery == nil || m.needsRepair() || due && m.outdated() && p.open(ctx) {
 		p.refresh(ctx, m)
 	}
 	return p.stock(ctx, m, role)

@@ -48,7 +48,7 @@ func (p *pass) run(ctx context.Context) error {
 		return verdict.Stall(v1alpha1.ReasonStateFailed, err.Error()).Err()
 	}
 	err := errors.Join(p.writeAll(ctx), p.sweep(ctx))
-	if err == nil && p.deleted() && !slices.ContainsFunc(p.members, func(m *member) bool { return m.delivery != nil }) {
+	if err == nil && p.deleted() && !slices.ContainsFunc(p.members, func(m *member) bool { return m.delivery != nil || m.stranded }) {
 		err = p.dropCustody(ctx)
 		p.over = err == nil
 	}
@@ -111,31 +111,55 @@ func (p *pass) open(ctx context.Context) bool {
 
 // spread decides for a Subscription without state.
 func (p *pass) spread(ctx context.Context) {
-	var wanted []*member
+	wanted := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !m.wanted })
+	for _, m := range wanted {
+		// A removal that is no longer meant must not wait for a new payload's turn to be withdrawn.
+		if m.admits == yes && !m.removed() {
+			m.remove = ""
+		}
+	}
+	p.roll(ctx, wanted)
+	// A source or a patch that fails changes nothing, so it does not let half of a move through.
+	broken := slices.ContainsFunc(wanted, func(m *member) bool {
+		return m.delivery == nil && (p.Revision == nil || m.fault.Stalled || m.missedTurn && len(wanted) == 1)
+	})
 	for _, m := range p.members {
 		switch {
-		case m.wanted:
-			wanted = append(wanted, m)
-		case m.delivery == nil || m.remove != "":
+		case m.wanted || m.delivery == nil || m.remove != "":
 		// A tenant's own window or suspension cannot keep it where it is no longer admitted.
-		case p.deleted() || m.admits == no || p.unknown.None() && p.open(ctx):
+		case p.deleted() || m.admits == no || p.unknown.None() && !broken && p.open(ctx):
 			m.remove = p.removal()
 		}
 	}
+}
+
+// roll prepares the payloads of the members whose turn it is.
+func (p *pass) roll(ctx context.Context, wanted []*member) {
 	if p.Revision == nil || !p.unknown.None() || !slices.ContainsFunc(wanted, (*member).outdated) || !p.open(ctx) {
 		return
 	}
 	var due []*member
-	due, p.paced = pace(p.sub.Spec.Placement.Rollout, wanted)
-	for _, m := range due {
-		p.refresh(ctx, m)
+	// One that cannot be sent the change has failed, and its turn may pass to another.
+	for due, p.paced = pace(p.sub.Spec.Placement.Rollout, wanted); !p.refreshAll(ctx, due); {
+		due, _ = pace(p.sub.Spec.Placement.Rollout, wanted)
 	}
 	// A window may have closed during a long fetch.
 	if p.asked = false; !p.open(ctx) {
-		for _, m := range due {
+		for _, m := range wanted {
 			m.fresh = nil
 		}
 	}
+}
+
+// refreshAll reports false if it finds another member that cannot be sent the change.
+func (p *pass) refreshAll(ctx context.Context, due []*member) bool {
+	all := true
+	for _, m := range due {
+		if m.fresh == nil && !m.missedTurn && !p.refresh(ctx, m) {
+			m.missedTurn, all = true, false
+		}
+	}
+	return all
 }
 
 func (p *pass) removal() v1alpha1.DeletionPolicy {

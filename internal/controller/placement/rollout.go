@@ -64,6 +64,8 @@ func pace(rollout *v1alpha1.Rollout, wanted []*member) (due []*member, hold verd
 func (m *member) phase() (phase, verdict.Hold) {
 	why := verdict.Worst(m.awaited(v1alpha1.ConditionApplied), m.awaited(v1alpha1.ConditionHealthy))
 	switch {
+	case m.missedTurn:
+		return failed, m.fault
 	case m.outdated() && m.unreachable().None():
 		return waiting, why
 	case m.outdated():

@@ -26,17 +26,21 @@ func (p *pass) route(ctx context.Context) {
 	routes := p.content.routes
 	var failed []*unstructured.Unstructured
 	for _, lost := range routes.Lost {
-		if p.noteUnplaced(lost.Template, cmp.Or(lost.Fault, "it names no member")); lost.Fault != "" {
+		if !lost.Used {
+			p.noteUnplaced(lost.Template, cmp.Or(lost.Fault, "it names no member"))
+		}
+		if lost.Fault != "" {
 			failed = append(failed, lost.Template)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(routes.Named)) {
 		if m := p.member(name); m == nil || m.admits == no {
 			for _, template := range routes.Named[name] {
+				shown := name
 				if template.GetKind() == "Secret" {
-					name = "of its naming" // The expression may have taken it from the data.
+					shown = "of its naming" // The expression may have taken it from the data.
 				}
-				p.noteUnplaced(template, noSuchMember(name))
+				p.noteUnplaced(template, noSuchMember(shown))
 			}
 		}
 	}
@@ -52,9 +56,9 @@ func (p *pass) route(ctx context.Context) {
 			}
 			p.findKept(ctx, m, delivered[v])
 		}
-		m.share = routes.Share(m.Name)
-		if m.wanted = len(m.share) > 0 || len(m.kept) > 0 || m.delivery != nil && !m.fault.None(); m.wanted {
-			m.revision = p.Revision.NameOf(m.share, m.kept)
+		share := routes.Share(m.Name)
+		if m.wanted = len(share) > 0 || len(m.kept) > 0 || m.delivery != nil && !m.fault.None(); m.wanted {
+			m.revision = p.Revision.NameOf(share, m.kept)
 		}
 	}
 }
@@ -123,12 +127,12 @@ func (p *pass) previous(ctx context.Context, m *member) ([]*unstructured.Unstruc
 }
 
 func (p *pass) packShare(ctx context.Context, m *member) *parcel {
-	output, err := pipeline.Patch(p.sub, pipeline.Output{Templates: m.share}, m.variant.skip)
+	output, err := pipeline.Patch(p.sub, pipeline.Output{Templates: p.content.routes.Templates(m.Name)}, m.variant.skip)
 	output.Notes = nil // That a patch matches nothing in one member's share is no news.
 	if err == nil && len(m.kept) > 0 {
 		var previous []*unstructured.Unstructured
 		previous, err = p.previous(ctx, m)
 		output.Templates = pipeline.Keep(p.sub, output.Templates, previous, m.kept)
 	}
-	return pack(output, err)
+	return p.pack(output, err)
 }

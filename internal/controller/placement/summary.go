@@ -86,7 +86,7 @@ func (p *pass) summarize(err error) Summary {
 			healthy.add(m, isHealthy)
 			s.count(m, isApplied, isHealthy)
 			s.list(m, cmp.Or(isApplied, isHealthy))
-		case m.remove != "" && m.delivery != nil:
+		case m.remove != "" && m.delivery != nil || m.stranded:
 			hold := cmp.Or(m.fault, m.awaited(v1alpha1.ConditionApplied))
 			s.list(m, hold)
 			hold.Message = "removing: " + hold.Message

@@ -201,8 +201,10 @@ func (p *pass) stock(ctx context.Context, m *member, role v1alpha1.Role) error {
 	if err != nil {
 		return err
 	}
+	// Only what a migration hands on is of the present epoch. A copy from an earlier
+	// Subscription is older than whatever an adopted object has.
 	epoch := p.vault.custody.Since
-	if role == v1alpha1.RoleRestore {
+	if role == v1alpha1.RoleRestore && p.vault.custody.Holder != "" {
 		epoch = p.vault.custody.Epoch
 	}
 	if role == v1alpha1.RoleRestore && arriving {
@@ -234,7 +236,7 @@ func (p *pass) stateStatus() *v1alpha1.StateStatus {
 	status := &v1alpha1.StateStatus{Cluster: c.Holder, Epoch: c.Epoch, Step: c.Step, Forced: c.Forced}
 	for _, stored := range p.vault.entries {
 		if stored.Value != nil {
-			status.Saved++
+			status.SavedObjects++
 		}
 		if !stored.Saved.IsZero() && (status.LastSaved == nil || stored.Saved.After(status.LastSaved.Time)) {
 			status.LastSaved = new(metav1.NewTime(stored.Saved))

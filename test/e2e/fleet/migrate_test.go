@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -232,13 +233,30 @@ func TestAMigrationSurvivesABlowAfterEachWrite(t *testing.T) {
 		t.Cleanup(n.hub.manager.kill)
 		a, b := n.push("a", shared.a), n.push("b", shared.b)
 		w := n.start("100ms", a, b)
+		var stocked atomic.Int32
 		stop := afterEachWrite(t, n.hub.proxy, func(r apiproxy.Request) bool {
-			// Not the payloads: one without its Delivery is no step, and is made again.
-			return r.Resource == "deliveries" && r.Subresource == "" || strings.HasPrefix(r.Name, "custody-")
+			// What comes before a Delivery is made anew after each blow, so there the blows have to end.
+			stocking := r.Verb == "create" && r.Resource == "secrets" && stocked.Add(1) <= 2
+			return stocking || r.Resource == "deliveries" && r.Subresource == "" || strings.HasPrefix(r.Name, "custody-") || strings.HasPrefix(r.Name, "state-")
 		}, restart(t, n.hub.manager))
+		a.setState("one", `{"late": true}`)
 		w.sendTo(b)
 		w.arrivesAt(b)
-		atLeast(t, 8, stop)
+		must(t, says(b.Kubectl(t, "get", "network", "one", "-n", n.namespace, "-o", "yaml"), "late: true"))
+		atLeast(t, 10, stop)
+
+		t.Log("and back, with the links to the members cut")
+		cut := func(m *member) func() int {
+			// An apply is made again until it is answered, so there too the blows have to end.
+			var applies atomic.Int32
+			return afterEachWrite(t, m.link.Proxy, func(r apiproxy.Request) bool {
+				return r.Resource == "networks" && (!strings.Contains(r.URI, "force=true") || applies.Add(1) <= 2)
+			}, m.link.Disconnect)
+		}
+		destination, source := cut(a), cut(b)
+		w.sendTo(a)
+		w.arrivesAt(a)
+		atLeast(t, 2, source, destination)
 	})
 
 	t.Run("agents and links", func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -298,25 +299,26 @@ func TestWhatIsLostOnTheHubIsMadeAgain(t *testing.T) {
 	n.hub.proxy.InterceptN(1, apiproxy.Like(apiproxy.Request{Verb: "create", Namespace: home, Resource: "deliveries"}), apiproxy.Fail(http.StatusServiceUnavailable))
 	n.hub.proxy.InterceptN(1, apiproxy.Like(apiproxy.Request{Verb: "create", Namespace: home, Resource: "deliveries"}), apiproxy.DropAnswer())
 
-	// Three of these do not compress into one Secret.
-	random, want := rand.New(rand.NewPCG(1, 2)), texts{}
-	for _, name := range []string{"a", "b", "c"} {
-		text := make([]byte, 500<<10)
-		for i := range text {
-			text[i] = byte('a' + random.IntN(26))
-		}
-		want[name] = string(text)
-		must(t, n.Client.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: n.meta(name), Data: texts{"text": want[name]}}))
+	// Two of these do not compress into one Secret.
+	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 400<<10)
+	for _, name := range []string{"b", "a"} {
+		_, _ = random.Read(noise) // It cannot fail.
+		must(t, n.Client.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: n.meta(name), BinaryData: map[string][]byte{"noise": slices.Clone(noise)}}))
 	}
 	n.subscribe("shop", on(m), "source: {objects: [{apiVersion: v1, kind: ConfigMap, selector: {}}]}, filter: {exclude: [{name: kube-root-ca.crt}]}")
 	n.ready("shop")
-	twoParts := func() error { return equal("the payload's Secrets", len(n.secrets(home, "shop", "payload")), 2) }
+	twoParts := func() error {
+		parts := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+		return errors.Join(n.Client.List(t.Context(), &parts, client.InNamespace(home)), equal("the payload's Secrets", len(parts.Items), 2))
+	}
 	n.eventually(twoParts)
 
 	n.remove(&n.secrets(home, "shop", "payload")[1])
 	m.dropRecords()
-	m.remove(&corev1.ConfigMap{ObjectMeta: m.meta("a")})
-	m.eventually(func() error { return equal("the member is whole", m.has(want) == nil, true) })
+	copied := &corev1.ConfigMap{ObjectMeta: m.meta("a")}
+	m.remove(copied)
+	m.appears(copied)
+	must(t, equal("the copy is whole", slices.Equal(copied.BinaryData["noise"], noise), true))
 	n.ready("shop")
 
 	m.link.Reset()

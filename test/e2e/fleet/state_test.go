@@ -67,7 +67,7 @@ func (m *member) runs(name string) string {
 // settled waits until no migration is under way, and the hub has the state of so many objects.
 func (n *tenant) settled(at *member, saved int) v1alpha1.SubscriptionStatus {
 	n.t.Helper()
-	return n.ready("infra", "state: cluster: "+at.name, fmt.Sprintf("saved: %d", saved))
+	return n.ready("infra", "state: cluster: "+at.name, fmt.Sprintf("savedObjects: %d", saved))
 }
 
 func TestStateReachesTheHub(t *testing.T) {
