@@ -1,23 +1,26 @@
 package fleet
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controlplane"
+	"github.com/tplsync/tplsync/internal/payload"
 	"github.com/tplsync/tplsync/internal/testcluster"
 	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/internal/testsource"
@@ -299,33 +302,42 @@ func TestWhatIsLostOnTheHubIsMadeAgain(t *testing.T) {
 	n.hub.proxy.InterceptN(1, apiproxy.Like(apiproxy.Request{Verb: "create", Namespace: home, Resource: "deliveries"}), apiproxy.Fail(http.StatusServiceUnavailable))
 	n.hub.proxy.InterceptN(1, apiproxy.Like(apiproxy.Request{Verb: "create", Namespace: home, Resource: "deliveries"}), apiproxy.DropAnswer())
 
-	// Two of these do not compress into one Secret.
-	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 400<<10)
-	for _, name := range []string{"b", "a"} {
-		_, _ = random.Read(noise) // It cannot fail.
-		must(t, n.Client.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: n.meta(name), BinaryData: map[string][]byte{"noise": slices.Clone(noise)}}))
-	}
-	n.subscribe("shop", on(m), "source: {objects: [{apiVersion: v1, kind: ConfigMap, selector: {}}]}, filter: {exclude: [{name: kube-root-ca.crt}]}")
+	n.subscribe("shop", on(m), inline(configMap("a", "1")))
 	n.ready("shop")
-	twoParts := func() error {
-		parts := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
-		return errors.Join(n.Client.List(t.Context(), &parts, client.InNamespace(home)), equal("the payload's Secrets", len(parts.Items), 2))
-	}
-	n.eventually(twoParts)
+	onePayload := func() error { return equal("payloads", len(n.secrets(home, "shop", "payload")), 1) }
+	n.eventually(onePayload)
 
-	n.remove(&n.secrets(home, "shop", "payload")[1])
+	n.remove(&n.secrets(home, "shop", "payload")[0])
 	m.dropRecords()
-	copied := &corev1.ConfigMap{ObjectMeta: m.meta("a")}
-	m.remove(copied)
-	m.appears(copied)
-	must(t, equal("the copy is whole", slices.Equal(copied.BinaryData["noise"], noise), true))
+	m.remove(&corev1.ConfigMap{ObjectMeta: m.meta("a")})
+	m.reaches(texts{"a": "1"})
 	n.ready("shop")
 
 	m.link.Reset()
 	n.remove(m.delivery("shop"))
 	n.eventually(func() error {
 		d := m.delivery("shop")
-		return errors.Join(n.load(d), equal("acknowledged", d.Status.HealthyRevision != "", true), twoParts())
+		return errors.Join(n.load(d), equal("acknowledged", d.Status.HealthyRevision != "", true), onePayload())
 	})
 	must(t, equal("writes to the objects", m.link.Requests().Writes().Where(apiproxy.Like(apiproxy.Request{Resource: "configmaps"})).String(), ""))
+}
+
+func TestALargePayloadComesInParts(t *testing.T) {
+	n := newTenant(t)
+	noise := make([]byte, 800<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It cannot fail.
+	template := n.network("large")
+	template.Object["spec"] = base64.StdEncoding.EncodeToString(noise)
+	stored, err := payload.Encode([]*unstructured.Unstructured{template})
+	must(t, err)
+	d := &v1alpha1.Delivery{ObjectMeta: n.meta("large")}
+	d.Spec.Payload, err = payload.Write(t.Context(), n.Client, n.namespace, client.ObjectKeyFromObject(d), stored)
+	must(t, errors.Join(err, equal("parts", d.Spec.Payload.Parts, 2)))
+	templates, err := payload.Read(t.Context(), n.Client, d)
+	must(t, err)
+	must(t, equal("it came back whole", reflect.DeepEqual(templates[0], template), true))
+
+	n.remove(&corev1.Secret{ObjectMeta: n.meta(payload.Names(d.Spec.Payload)[1])})
+	_, err = payload.Read(t.Context(), n.Client, d)
+	must(t, equal("with a part missing", errors.Is(err, payload.ErrDamaged), true))
 }
