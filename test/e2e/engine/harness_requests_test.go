@@ -65,13 +65,20 @@ func (e *env) settle(watched ...string) {
 			return slices.ContainsFunc(e.proxy.Requests(), apiproxy.Like(request{Verb: "watch", Resource: resource}))
 		})
 	}
-	e.awaitLull(apiproxy.Any)
+	e.eventually(func() error {
+		if seen := e.during(func() { time.Sleep(aWhile / 3) }); len(seen) > 0 {
+			return fmt.Errorf("requests go on:%v", last(seen, 20))
+		}
+		return nil
+	})
 }
 
-func (e *env) awaitLull(match apiproxy.Match) {
+// awaitRunsEnd waits for a lull in which no run is merely waiting for a slow server.
+func (e *env) awaitRunsEnd() {
 	e.t.Helper()
 	e.eventually(func() error {
-		if seen := e.during(func() { time.Sleep(aWhile / 3) }).Where(match); len(seen) > 0 {
+		seen := e.proxy.Requests().Where(func(r request) bool { return r.Open && !isWatch(r) && r.Verb != "list" })
+		if seen = append(seen, e.during(func() { time.Sleep(aWhile / 3) }).Where(isWrite)...); len(seen) > 0 {
 			return fmt.Errorf("requests go on:%v", last(seen, 20))
 		}
 		return nil
@@ -81,7 +88,7 @@ func (e *env) awaitLull(match apiproxy.Match) {
 // wantNoWrites wants no write while do runs, nor for a while after.
 func (e *env) wantNoWrites(do func()) {
 	e.t.Helper()
-	e.awaitLull(isWrite)
+	e.awaitRunsEnd()
 	seen := e.during(func() {
 		e.t.Helper()
 		do()
