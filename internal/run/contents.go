@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -163,18 +164,9 @@ func (p *pruner) listHeld(ctx context.Context, kinds map[schema.GroupKind]discov
 			continue
 		}
 		group.Go(func() error {
-			var found []heldObject
-			target := kube.Target{Resource: resource.GVR, Namespace: namespace}
-			err := p.client.List(ctx, target, kube.ListOptions{MetadataOnly: true}, func(object *unstructured.Unstructured) bool {
-				object.SetManagedFields(nil)
-				found = append(found, heldObject{mark.Key{GroupKind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, object})
-				return len(found) <= maxHeld
-			})
-			if len(found) > maxHeld {
-				return apierrors.NewBadRequest(fmt.Sprintf("it has over %d objects of the kind %s", maxHeld, kind.Kind))
-			}
-			if kube.IsUnserved(err) && namespace != "" && resource.Native {
-				return nil // Its CRD has just gone, and its objects before it.
+			found, err := p.listKind(ctx, kind, resource, namespace)
+			if namespace != "" && kube.IsUnserved(err) {
+				found, err = p.listMoved(ctx, kind, namespace, err)
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -185,6 +177,36 @@ func (p *pruner) listHeld(ctx context.Context, kinds map[schema.GroupKind]discov
 	err := group.Wait()
 	slices.SortFunc(objects, func(a, b heldObject) int { return a.key.Compare(b.key) })
 	return objects, err
+}
+
+func (p *pruner) listKind(ctx context.Context, kind schema.GroupKind, resource discovery.Resource, namespace string) (found []heldObject, err error) {
+	target := kube.Target{Resource: resource.GVR, Namespace: namespace}
+	err = p.client.List(ctx, target, kube.ListOptions{MetadataOnly: true}, func(object *unstructured.Unstructured) bool {
+		object.SetManagedFields(nil)
+		found = append(found, heldObject{mark.Key{GroupKind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, object})
+		return len(found) <= maxHeld
+	})
+	if len(found) > maxHeld {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("it has over %d objects of the kind %s", maxHeld, kind.Kind))
+	}
+	return found, err
+}
+
+// listMoved follows a kind that has left its resource since the last discovery. It
+// may have gone with its objects, or only have retired that version.
+func (p *pruner) listMoved(ctx context.Context, kind schema.GroupKind, namespace string, err error) (found []heldObject, _ error) {
+	for deadline := time.Now().Add(settleTime); kube.IsUnserved(err) && time.Now().Before(deadline) && sleep(ctx, settlePause); {
+		kinds, undiscovered := p.Kinds.Since(ctx, time.Now())
+		if undiscovered != nil || kinds.Failed(kind.Group) {
+			break
+		}
+		resource, exists := kinds.Namespaced()[kind]
+		if !exists {
+			return nil, nil
+		}
+		found, err = p.listKind(ctx, kind, resource, namespace)
+	}
+	return found, err
 }
 
 // holders returns the objects that count. The cluster's defaults do not, nor

@@ -148,3 +148,15 @@ func TestATemplateWaitsOutSomebodyElsesTerminatingObject(t *testing.T) {
 	e.edit("ConfigMap/a", "metadata: {finalizers: null}")
 	e.awaitAction("ConfigMap/a", report.Created)
 }
+
+func TestAVersionThatIsRetiredDuringTheCheckHidesNothing(t *testing.T) {
+	e := newEnv(t)
+	e.installCRD()
+	e.sync(configMap("a"), namespace("$NS-other"))
+	e.create(widget("theirs", inNamespace("$NS-other")))
+	retired := e.proxy.InterceptN(1, apiproxy.Like(request{Verb: "list", Group: e.ns + ".example", Namespace: e.ns + "-other"}), func(x apiproxy.Exchange) {
+		http.NotFound(x.Writer, x.HTTP)
+	})
+	e.submit(configMap("a")).want("Namespace/$NS-other", report.Kept, report.ReasonInUse).says("Namespace/$NS-other", "theirs")
+	e.awaitHits(retired, 1)
+}
