@@ -29,11 +29,9 @@ const (
 type Directives struct {
 	Mode                     Mode
 	Adopt, Recreate, Release bool
-	// Ignores is set if the template has paths to ignore.
-	Ignores   bool
-	SourceUID string
-	Wave      int32
-	HasWave   bool
+	SourceUID                string
+	Wave                     int32
+	HasWave                  bool
 
 	// RunsOnce marks a Job that the cluster deletes when it has finished.
 	RunsOnce bool
@@ -94,8 +92,7 @@ func (d *Directives) read(name, value string) error {
 	case extension.AnnotationSourceUID:
 		d.SourceUID = value
 	case extension.AnnotationIgnore:
-		paths, err := objpath.ParseList(value)
-		d.Ignores = len(paths) > 0
+		_, err := objpath.ParseList(value)
 		return err
 	case extension.AnnotationWave:
 		wave, err := strconv.ParseInt(value, 10, 32)

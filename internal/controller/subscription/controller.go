@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/loop"
 	"github.com/tplsync/tplsync/internal/controller/pipeline"
 	"github.com/tplsync/tplsync/internal/controller/placement"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
@@ -147,7 +148,7 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 		}
 		return r.sync(ctx, sub, want, last, t.moved)
 	})
-	return until(now, t.alarm(), opens), err
+	return loop.Soonest(t.alarm().Sub(now), opens.Sub(now)), err
 }
 
 // report writes the status, unless an attempt is about to make it untrue.
@@ -224,14 +225,4 @@ func hostOf(sub *v1alpha1.Subscription) synchronizer.Host { return client.Object
 
 func syncRequestOf(sub *v1alpha1.Subscription) string {
 	return verdict.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow])
-}
-
-// until returns the time to the first of the instants that are set and to come, or 0.
-func until(now time.Time, instants ...time.Time) (wait time.Duration) {
-	for _, instant := range instants {
-		if d := instant.Sub(now); d > 0 && (wait == 0 || d < wait) {
-			wait = d
-		}
-	}
-	return wait
 }
