@@ -3,10 +3,9 @@ package fields
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"maps"
 	"math"
-	"slices"
 
+	"github.com/tplsync/tplsync/internal/objjson"
 	"github.com/tplsync/tplsync/pkg/extension"
 )
 
@@ -54,7 +53,7 @@ func appendOwned(out []byte, s set, live any, all owners) []byte {
 		}
 		return appendValue(out, live)
 	}
-	for _, key := range slices.Sorted(maps.Keys(s)) {
+	for _, key := range objjson.SortedNames(make([]string, 0, 16), s) {
 		if key != "." {
 			out = appendOwned(appendText(out, key), s.child(key), valueAt(key, live), all.child(key))
 		}
@@ -83,7 +82,7 @@ func appendValue(out []byte, value any) []byte {
 		return append(out, ']')
 	case map[string]any:
 		out = append(out, '{')
-		for _, key := range slices.Sorted(maps.Keys(value)) {
+		for _, key := range objjson.SortedNames(nil, value) {
 			out = appendValue(appendText(append(out, 'k'), key), value[key])
 		}
 		return append(out, '}')

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/tplsync/tplsync/internal/objjson"
 	"github.com/tplsync/tplsync/internal/objpath"
 )
 
@@ -55,7 +56,7 @@ type selector struct {
 func parseSelector(key string) (s selector) {
 	// The server wrote it. One that does not parse selects nothing.
 	if strings.HasPrefix(key, "k:") {
-		_ = json.Unmarshal([]byte(key[2:]), &s.keys)
+		s.keys, _ = objjson.Decode([]byte(key[2:]))
 	} else {
 		_ = json.Unmarshal([]byte(key[2:]), &s.value)
 	}

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/internal/objjson"
 )
 
 // requestTimeout is a little longer than the API server's own.
@@ -182,7 +184,7 @@ func (c Client) prepare(request Request) (*rest.Request, error) {
 		r.Param("force", "true")
 	}
 	if request.Body != nil {
-		body, err := json.Marshal(request.Body)
+		body, err := objjson.Encode(request.Body)
 		if err != nil {
 			return nil, err
 		}
@@ -216,12 +218,15 @@ func Quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, lo
 
 // Object sends a request whose answer is an object.
 func (c Client) Object(ctx context.Context, request Request) (*unstructured.Unstructured, []string, error) {
-	object := &unstructured.Unstructured{}
-	warnings, err := c.Do(ctx, request, &object.Object)
+	body, warnings, err := c.fetch(ctx, request)
 	if err != nil {
 		return nil, nil, err
 	}
-	return object, warnings, nil
+	object, err := objjson.Decode(body)
+	if err != nil {
+		return nil, nil, notJSON(request)
+	}
+	return &unstructured.Unstructured{Object: object}, warnings, nil
 }
 
 // Get reads an object. It returns nil if the server says that it does not exist.

@@ -1,17 +1,14 @@
 package kube
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	kjson "sigs.k8s.io/json"
+
+	"github.com/tplsync/tplsync/internal/objjson"
 )
 
 // ListOptions narrows a list.
@@ -50,9 +47,9 @@ func (c Client) List(ctx context.Context, target Target, options ListOptions, vi
 			return notJSON(request)
 		}
 		if options.Version != nil {
-			options.Version(p.metadata.ResourceVersion)
+			options.Version(p.GetResourceVersion())
 		}
-		if request.query["continue"] = p.metadata.Continue; p.stopped || p.metadata.Continue == "" {
+		if request.query["continue"] = p.GetContinue(); p.stopped || p.GetContinue() == "" {
 			return nil
 		}
 	}
@@ -61,70 +58,35 @@ func (c Client) List(ctx context.Context, target Target, options ListOptions, vi
 // page is one answer to a list. Its items are decoded and visited one at a time,
 // since together they would take ten times the memory of their JSON.
 type page struct {
-	apiVersion, kind string
-	metadata         metav1.ListMeta
-
+	// Unstructured is the list without its items.
+	unstructured.Unstructured
 	visit   func(*unstructured.Unstructured) bool
 	stopped bool
-	// untyped has the items that leave their kind to a list that has not told its own yet.
-	untyped []*unstructured.Unstructured
 }
 
-func (p *page) decode(body []byte) error {
-	d := kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(body))
-	if open, err := d.Token(); err != nil || open != json.Delim('{') {
-		return errors.New("it is no object")
-	}
-	for d.More() {
-		name, err := d.Token()
-		switch {
-		case err != nil:
-		case name == "apiVersion":
-			err = d.Decode(&p.apiVersion)
-		case name == "kind":
-			err = d.Decode(&p.kind)
-		case name == "metadata":
-			err = d.Decode(&p.metadata)
-		case name == "items":
-			err = p.decodeItems(d)
-		default:
-			err = d.Decode(new(json.RawMessage))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, object := range p.untyped {
-		p.yield(object)
-	}
-	_, err := d.Token() // An answer that was cut short must not pass for a short list.
-	return err
-}
-
-func (p *page) decodeItems(d kjson.Decoder) error {
-	if open, err := d.Token(); err != nil || open == nil {
-		return err
-	} else if open != json.Delim('[') {
-		return errors.New("its items are no list")
-	}
-	for d.More() {
-		object := &unstructured.Unstructured{}
-		if err := d.Decode(&object.Object); err != nil {
-			return err
-		}
-		if object.GetKind() == "" && (p.kind == "" || p.apiVersion == "") {
-			p.untyped = append(p.untyped, object)
+func (p *page) decode(body []byte) (err error) {
+	// These leave their kind to a list that has not told its own yet.
+	var untyped []*unstructured.Unstructured
+	p.Object, err = objjson.DecodeList(body, func(list, item map[string]any) {
+		p.Object = list
+		if object := (&unstructured.Unstructured{Object: item}); object.GetKind() == "" && (p.GetKind() == "" || p.GetAPIVersion() == "") {
+			untyped = append(untyped, object)
 		} else {
 			p.yield(object)
 		}
+	})
+	if err != nil {
+		return err
 	}
-	_, err := d.Token()
-	return err
+	for _, object := range untyped {
+		p.yield(object)
+	}
+	return nil
 }
 
 func (p *page) yield(object *unstructured.Unstructured) {
-	if kind := strings.TrimSuffix(p.kind, "List"); object.GetKind() == "" && kind != "" {
-		object.SetAPIVersion(p.apiVersion)
+	if kind := strings.TrimSuffix(p.GetKind(), "List"); object.GetKind() == "" && kind != "" {
+		object.SetAPIVersion(p.GetAPIVersion())
 		object.SetKind(kind)
 	}
 	p.stopped = p.stopped || !p.visit(object)

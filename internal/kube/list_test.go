@@ -28,7 +28,7 @@ func TestAPageIsReadInAnyOrderOfItsFields(t *testing.T) {
 		}}
 		got := "error"
 		if p.decode([]byte(body)) == nil {
-			got = fmt.Sprint(seen, " ", p.metadata.Continue)
+			got = fmt.Sprint(seen, " ", p.GetContinue())
 		}
 		if got != want {
 			t.Errorf("%s gives %q, want %q", body, got, want)

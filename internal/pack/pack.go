@@ -52,15 +52,16 @@ func Decompress(data []byte, limit int) ([]byte, error) {
 // blockSize is enough for alike templates to compress well, and quick to open.
 const blockSize = 64 << 10
 
-// Ref is a byte string that is held compressed, along with its neighbours.
+// Ref is a byte string that may be held compressed, along with its neighbours.
 type Ref struct {
 	block      *block
 	start, end uint32
 }
 
 type block struct {
-	compressed []byte
-	size       int
+	// A block is either plain or compressed.
+	plain, compressed []byte
+	size              int
 
 	mu sync.Mutex
 	// open lasts until the next garbage collection, so that a run opens a block
@@ -68,8 +69,20 @@ type block struct {
 	open weak.Pointer[[]byte]
 }
 
-// All packs the strings, and returns a Ref for each.
-func All(strings [][]byte) []Ref {
+// Holder takes strings over, and returns a Ref for each.
+type Holder func(strings [][]byte) []Ref
+
+// Plain is the Holder that costs no time.
+func Plain(strings [][]byte) []Ref {
+	refs := make([]Ref, len(strings))
+	for i, s := range strings {
+		refs[i] = Ref{block: &block{plain: s}, end: uint32(len(s))}
+	}
+	return refs
+}
+
+// Compressed is the Holder that costs little memory.
+func Compressed(strings [][]byte) []Ref {
 	refs := make([]Ref, len(strings))
 	var data []byte
 	current := &block{}
@@ -89,6 +102,9 @@ func (r Ref) Len() int { return int(r.end - r.start) }
 // Bytes returns the string, which must not be changed.
 func (r Ref) Bytes() []byte {
 	b := r.block
+	if b.compressed == nil {
+		return b.plain
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	open := b.open.Value()

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/objjson"
 	"github.com/tplsync/tplsync/internal/pack"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -33,8 +33,8 @@ const (
 // Prepare makes templates of objects, which it does not change. An object that
 // cannot be identified refuses the whole order, with a *report.OrderError,
 // because what it stands for would be pruned. Any other fault is that template's alone.
-func Prepare[T runtime.Object](objects []T, namespace string, scheme *runtime.Scheme) ([]*Template, error) {
-	return build(len(objects), func(i int) (map[string]any, string, error) {
+func Prepare[T runtime.Object](objects []T, namespace string, scheme *runtime.Scheme, hold pack.Holder) ([]*Template, error) {
+	return build(len(objects), hold, func(i int) (map[string]any, string, error) {
 		fields, err := toFields(objects[i], scheme)
 		return fields, namespace, err
 	})
@@ -48,15 +48,13 @@ type Stored struct {
 
 // Restore makes templates of stored ones.
 func Restore(stored []Stored) ([]*Template, error) {
-	return build(len(stored), func(i int) (fields map[string]any, namespace string, err error) {
-		if kjson.Unmarshal(stored[i].Object, &fields) != nil {
-			err = errors.New("it is not a JSON object")
-		}
+	return build(len(stored), pack.Compressed, func(i int) (fields map[string]any, namespace string, err error) {
+		fields, err = objjson.Decode(stored[i].Object)
 		return fields, stored[i].Namespace, err
 	})
 }
 
-func build(n int, source func(i int) (fields map[string]any, namespace string, err error)) ([]*Template, error) {
+func build(n int, hold pack.Holder, source func(i int) (fields map[string]any, namespace string, err error)) ([]*Template, error) {
 	if n > MaxObjects {
 		return nil, &report.OrderError{Message: fmt.Sprintf("it has %d objects, and the limit is %d", n, MaxObjects)}
 	}
@@ -79,7 +77,7 @@ func build(n int, source func(i int) (fields map[string]any, namespace string, e
 				errs[start+i] = err
 				size.Add(int64(len(bodies[i])))
 			}
-			for i, ref := range pack.All(bodies) {
+			for i, ref := range hold(bodies) {
 				if t := templates[start+i]; t != nil {
 					t.body = ref
 				}
@@ -133,7 +131,7 @@ func prepare(fields map[string]any, namespace string) (*Template, []byte, error)
 		t.Directives = new(directives)
 	}
 
-	body, err := json.Marshal(fields)
+	body, err := objjson.Encode(fields)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s %s cannot be written as JSON", gvk.Kind, t.Name)
 	}
@@ -173,8 +171,9 @@ func toFields(object runtime.Object, scheme *runtime.Scheme) (map[string]any, er
 			return fields.(map[string]any), nil
 		}
 	}
-	var fields map[string]any
-	if text, err := json.Marshal(object); err != nil || kjson.Unmarshal(text, &fields) != nil {
+	text, _ := json.Marshal(object) // No text is no object either.
+	fields, err := objjson.Decode(text)
+	if err != nil {
 		return nil, fmt.Errorf("the %T cannot be written as JSON", object)
 	}
 	if !isUnstructured && (fields["kind"] == nil || fields["apiVersion"] == nil) {

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/objjson"
 	"github.com/tplsync/tplsync/internal/pack"
 )
 
@@ -75,10 +75,11 @@ func (t *Template) Size() int { return t.body.Len() }
 
 // Object returns a new copy of the template, in a namespace or in none.
 func (t *Template) Object(namespace string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	if err := json.Unmarshal(t.JSON(), &object.Object); err != nil {
+	fields, err := objjson.Decode(t.JSON())
+	if err != nil {
 		panic(fmt.Sprintf("template: cannot decode what was encoded here: %v", err))
 	}
+	object := &unstructured.Unstructured{Object: fields}
 	object.SetNamespace(namespace)
 	return object
 }
@@ -107,9 +108,9 @@ func (h *Hash) add(template Hash, namespace string) {
 
 // ForNamespace returns the template of a Namespace that no order names.
 func ForNamespace(name string) *Template {
-	body, _ := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}})
+	body, _ := objjson.Encode(map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}})
 	return &Template{
 		gvk: unique.Make(mark.Namespace.WithVersion("v1")), Name: name, Hash: hashOf(body),
-		Directives: &Directives{Mode: CreateOnly, Implicit: true}, body: pack.All([][]byte{body})[0],
+		Directives: &Directives{Mode: CreateOnly, Implicit: true}, body: pack.Plain([][]byte{body})[0],
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tplsync/tplsync/internal/discovery"
 	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/mark"
+	"github.com/tplsync/tplsync/internal/pack"
 	"github.com/tplsync/tplsync/internal/record"
 	"github.com/tplsync/tplsync/internal/run"
 	"github.com/tplsync/tplsync/internal/template"
@@ -122,7 +123,11 @@ func (s *Synchronizer) prepare(ctx context.Context, order Order) (run.Request, e
 	if err != nil {
 		return request, err
 	}
-	templates, err := template.Prepare(order.Templates, cmp.Or(order.Namespace, order.Host.Namespace), s.options.Scheme)
+	hold := pack.Compressed
+	if s.options.OneShot {
+		hold = pack.Plain // They do not outlive the caller's objects, which take far more.
+	}
+	templates, err := template.Prepare(order.Templates, cmp.Or(order.Namespace, order.Host.Namespace), s.options.Scheme, hold)
 	if err != nil {
 		return request, err
 	}
