@@ -10,6 +10,7 @@ import (
 	"time"
 	"unique"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -137,7 +138,7 @@ func decodeJSON(data []byte, into any) error {
 	if err != nil {
 		return fmt.Errorf("cannot be decompressed: %w", err)
 	}
-	if json.Unmarshal(text, into) != nil {
+	if jsonv2.Unmarshal(text, into) != nil {
 		return errors.New("is not the JSON that it should be") // The cause may quote a Secret.
 	}
 	return nil
