@@ -31,9 +31,10 @@ type Pool struct {
 
 	mu          sync.Mutex
 	short, long int // places taken, by the kind of run
-	lastShort   time.Time
-	lanes       int
-	waiting     []*Lane // oldest first
+	// lastShort is when a short run last gave a place back, and lastShortLane that run's number.
+	lastShort            time.Time
+	lastShortLane, lanes int
+	waiting              []*Lane // oldest first
 }
 
 // New returns a pool with size places.
@@ -44,6 +45,8 @@ type Lane struct {
 	pool             *Pool
 	number           int
 	served, inFlight int
+	// short is the places that it took while it was short.
+	short int
 	// hasHung is set from when a request hangs until another is answered in time.
 	hasHung bool
 	queue   []chan func()
@@ -128,7 +131,7 @@ func (p *Pool) next() *Lane {
 		return long
 	case short != nil:
 		return short
-	case p.short == 0 && time.Since(p.lastShort) > yieldFor && p.long < p.Width():
+	case long != nil && !long.yields() && p.long+long.short < p.Width():
 		return long
 	default:
 		return nil
@@ -137,12 +140,24 @@ func (p *Pool) next() *Lane {
 
 func (l *Lane) isLong() bool { return l.served >= longAfter || l.hasHung }
 
-func (l *Lane) admit() (leave func()) {
-	p, taken := l.pool, &l.pool.long
-	if !l.isLong() {
-		taken = &p.short
+// yields reports whether a short run is at work. A run that has grown long does not yield to what it was.
+func (l *Lane) yields() bool {
+	p := l.pool
+	return p.short > l.short || p.lastShortLane != l.number && time.Since(p.lastShort) <= yieldFor
+}
+
+func (l *Lane) count(long bool, places int) {
+	if long {
+		l.pool.long += places
+	} else {
+		l.pool.short += places
+		l.short += places
 	}
-	*taken++
+}
+
+func (l *Lane) admit() (leave func()) {
+	p, long := l.pool, l.isLong()
+	l.count(long, 1)
 	l.served++
 	l.inFlight++
 	holds := true
@@ -151,8 +166,8 @@ func (l *Lane) admit() (leave func()) {
 		defer p.mu.Unlock()
 		if holds {
 			holds, l.hasHung = false, !finished
-			if *taken--; !l.isLong() {
-				p.lastShort = time.Now()
+			if l.count(long, -1); !l.isLong() {
+				p.lastShort, p.lastShortLane = time.Now(), l.number
 			}
 		}
 		if finished {

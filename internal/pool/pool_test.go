@@ -55,9 +55,7 @@ func TestALongRunYieldsToAShortOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New(32)
 		long := send(t.Context(), p.Lane(), 1000)
-		long.answer(longAfter)
-		time.Sleep(2 * yieldFor)
-		long.answer(1)
+		long.answer(longAfter + 1)
 		long.want(t, "a long run alone", p.Width())
 
 		short := send(t.Context(), p.Lane(), 5)
@@ -69,6 +67,17 @@ func TestALongRunYieldsToAShortOne(t *testing.T) {
 		time.Sleep(2 * yieldFor)
 		long.answer(1)
 		long.want(t, "the long run afterwards", p.Width())
+	})
+}
+
+func TestARunAloneNeverShrinks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(32)
+		alone := send(t.Context(), p.Lane(), 1000)
+		for range 2 * longAfter {
+			alone.answer(1)
+			alone.want(t, "a run alone", p.Width())
+		}
 	})
 }
 
