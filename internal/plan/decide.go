@@ -97,6 +97,12 @@ type Wanted struct {
 // Changed reports whether the template is not the one that was last applied.
 func (w Wanted) Changed() bool { return w.Template.Hash != w.Entry.Applied }
 
+// ExpectsApply reports whether a read that confirms the sight will be followed by an apply.
+func (w Wanted) ExpectsApply() bool {
+	w.Fresh = true
+	return w.Decide().Step == Apply
+}
+
 // MayRecreate reports whether the object may be replaced when an immutable field changes.
 func (w Wanted) MayRecreate() bool {
 	return w.Deletable() && (w.Template.Recreate || w.Recreate && !HoldsData(w.Entry.Key))

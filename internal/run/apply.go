@@ -162,8 +162,12 @@ func (r *run) applyStep(ctx context.Context, it *item) error {
 	if !it.served() {
 		return r.previewUnserved(ctx, it)
 	}
-	switch d := r.facts(it, true).Decide(); d.Step {
+	facts := r.facts(it, true)
+	switch d := facts.Decide(); d.Step {
 	case plan.Read:
+		if r.narrowed && facts.ExpectsApply() {
+			return r.readToHeal(ctx, it)
+		}
 		return r.read(ctx, it)
 	case plan.Create:
 		return r.create(ctx, it, d.Reason)

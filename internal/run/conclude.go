@@ -27,6 +27,9 @@ var errOvertaken = errors.New("the record has another process's order, whose tem
 // conclude says where the owner stands, and when to run again.
 func (r *run) conclude(ctx context.Context, err error) Outcome {
 	state := r.state
+	if !r.narrowed {
+		state.byName = nil
+	}
 	out := Outcome{Templates: r.Templates, Restored: r.restored, Kinds: r.kinds}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -114,6 +114,8 @@ type State struct {
 
 	// steady is set while every template is in place, and there is no orphan.
 	steady bool
+	// byName is the templates in the order of their names. Only narrowed runs keep it.
+	byName []*template.Template
 	// rights is what a purge has found that its account stands on.
 	rights []mark.Key
 

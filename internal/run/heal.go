@@ -48,6 +48,15 @@ func fightMessage(h *heals) string {
 	return kube.Line(fmt.Sprintf("it keeps being changed back (%s), so healing backs off; stop the editor, or ignore the field", describeDrift(h.drift)))
 }
 
+// readToHeal reads an object whose drift a watch has just shown, and takes the record's
+// lock meanwhile. That was needless only if the editor has undone the edit since.
+func (r *run) readToHeal(ctx context.Context, it *item) error {
+	secured := make(chan error, 1)
+	go func() { secured <- r.secure(ctx) }()
+	err := r.read(ctx, it)
+	return cmp.Or(<-secured, err)
+}
+
 // countHeal notes a write that was made to heal, whether or not it changed a value.
 func (r *run) countHeal(it *item) {
 	now, h := time.Now(), heals{}
@@ -104,7 +113,10 @@ func (r *run) announceHeal(ctx context.Context, it *item) {
 		event.Message = fmt.Sprintf("Healed for host %s, but %s", r.state.Owner.Host, fightMessage(h))
 	}
 	target := kube.Target{Resource: kube.Events, Namespace: cmp.Or(it.entry.Namespace, metav1.NamespaceDefault)}
-	if _, err := r.client.Do(ctx, kube.Request{Verb: http.MethodPost, Target: target, Body: event, MetadataOnly: true}, nil); err != nil {
-		klog.FromContext(ctx).V(1).Info("Cannot write an Event", "object", it.entry.Key, "cause", kube.Describe(err, false))
-	}
+	client, key := r.client, it.entry.Key
+	r.announcing.Go(func() {
+		if _, err := client.Do(ctx, kube.Request{Verb: http.MethodPost, Target: target, Body: event, MetadataOnly: true}, nil); err != nil {
+			klog.FromContext(ctx).V(1).Info("Cannot write an Event", "object", key, "cause", kube.Describe(err, false))
+		}
+	})
 }

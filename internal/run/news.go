@@ -2,6 +2,7 @@ package run
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -53,14 +54,8 @@ func (r *run) narrow() bool {
 	if r.Cause != Woken || !r.state.steady || r.News.all {
 		return false
 	}
-	var templates []*template.Template
-	for _, t := range r.Templates {
-		if slices.Contains(r.News.names, t.Name) {
-			templates = append(templates, t)
-		}
-	}
 	var wanted []*item
-	for _, t := range templates {
+	for _, t := range r.inTheNews() {
 		resource, served := r.kinds.Exact(t.GroupVersionKind())
 		key := t.Key(resource.Namespaced)
 		entry := r.record.Entry(key)
@@ -79,4 +74,20 @@ func (r *run) narrow() bool {
 	sortForApplying(wanted)
 	r.wanted, r.narrowed = wanted, true
 	return true
+}
+
+// inTheNews returns the templates that have the name of an object that has changed.
+func (r *run) inTheNews() (templates []*template.Template) {
+	if r.state.byName == nil {
+		r.state.byName = slices.Clone(r.Templates)
+		slices.SortFunc(r.state.byName, func(a, b *template.Template) int { return strings.Compare(a.Name, b.Name) })
+	}
+	byName := r.state.byName
+	for _, name := range r.News.names {
+		i, _ := slices.BinarySearchFunc(byName, name, func(t *template.Template, name string) int { return strings.Compare(t.Name, name) })
+		for ; i < len(byName) && byName[i].Name == name; i++ {
+			templates = append(templates, byName[i])
+		}
+	}
+	return templates
 }

@@ -57,6 +57,8 @@ type run struct {
 	secured, wrote atomic.Bool
 	// settled is when the server should have taken in the run's last change to CRDs or webhooks.
 	settled atomic.Pointer[time.Time]
+	// announcing is the Events on their way. Only the run's end waits for them.
+	announcing sync.WaitGroup
 
 	progress struct {
 		sync.Mutex
@@ -81,6 +83,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 	}
 	work, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
+	defer r.announcing.Wait()
 	if r.abort = abort; !r.dry && !r.state.detached {
 		r.session = r.Records.Begin(r.lane, r.record, r.Templates, abort)
 		defer r.session.End()

@@ -103,11 +103,11 @@ func (r *Registry[T]) deregister(owner Owner) []T {
 
 // Templates returns a new slice of an owner's templates, kind by kind.
 func (r *Registry[T]) Templates(owner Owner) []T {
-	var templates []T
+	var byKind [][]T
 	for _, kind := range r.owners[owner] {
-		templates = append(templates, kind.templates[owner]...)
+		byKind = append(byKind, kind.templates[owner])
 	}
-	return templates
+	return slices.Concat(byKind...)
 }
 
 // Kind returns the ResourceMap of a kind, or nil if no template has that kind.

@@ -153,7 +153,7 @@ func TestCaseWebhookFirst(t *testing.T) {
 	e.await("the webhook refuses writes", func() bool {
 		return e.cluster.Client.Create(t.Context(), e.placed(configMap("probe")), client.DryRunAll) != nil
 	})
-	time.Sleep(2*time.Second - time.Since(start))
+	time.Sleep(2*time.Second - time.Since(start)) // The pause is one of the case's steps.
 
 	writes = e.during(func() { e.purge().only(5, report.Pruned) }).Where(isObjectWrite)
 	e.wantGone(refs...)

@@ -71,6 +71,50 @@ func TestAHealHasAnEventThatNamesFieldAndEditor(t *testing.T) {
 	e.awaitAction("Deployment/web", report.Updated, report.ReasonHealed).says("Deployment/web", field, "ann")
 }
 
+func TestOnlyTheApplyOfAHealWaitsForItsOtherRequests(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a"), secret("a"), configMap("b"))
+	e.settle("configmaps", "secrets")
+	read, event := e.hang(apiproxy.Like(request{Verb: "get", Resource: "configmaps"})), e.hang(apiproxy.Like(request{Resource: "events"}))
+	seen := e.during(func() {
+		locks := e.proxy.Intercept(isRecordWrite, apiproxy.Exchange.Forward)
+		e.edit("ConfigMap/a", value("edited"))
+		e.awaitHits(read, 1)
+		e.awaitHits(locks, 1)
+		read.Remove()
+		e.awaitHits(event, 1)
+		e.awaitHits(locks, 2)
+		event.Remove()
+		e.awaitAction("ConfigMap/a", report.Updated, report.ReasonHealed)
+		e.wantQuiet()
+	})
+	e.wantRequests(5, "requests for a read, the lock, an apply, an Event and the unlock", seen.Where(func(r request) bool { return !isWatch(r) && !isDiscovery(r) }))
+}
+
+func TestAHealDoesNotWriteBeforeItHasTheLock(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a", value("wanted")))
+	e.settle("configmaps")
+	lock := e.hang(isRecordWrite)
+	e.edit("ConfigMap/a", value("edited"))
+	e.awaitHits(lock, 1)
+	e.holdsField("ConfigMap/a", ".data.key", "edited")
+	lock.Remove()
+	e.awaitField("ConfigMap/a", ".data.key", "wanted")
+}
+
+func TestAHealFollowsTheLatestOrder(t *testing.T) {
+	e := newEnv(t)
+	for _, wanted := range []string{"first", "second"} {
+		e.sync(configMap("a", value(wanted)), configMap(wanted, value(wanted)))
+		e.settle("configmaps")
+		for _, ref := range []string{"ConfigMap/a", "ConfigMap/" + wanted} {
+			e.edit(ref, value("edited"))
+			e.awaitField(ref, ".data.key", wanted)
+		}
+	}
+}
+
 func TestHealingResumesAfterARestart(t *testing.T) {
 	e := newEnv(t)
 	e.with(revision("r1")).sync(configMap("edited"), configMap("deleted"), configMap("unlabelled"), configMap("later"), secret("intact"))
