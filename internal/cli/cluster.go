@@ -24,6 +24,9 @@ const (
 	managerID = "manager"
 )
 
+// workers lets the process's one order, which may take three quarters of them, have 32 requests in flight.
+const workers = 42
+
 // cluster is where kubectl's flags point.
 type cluster struct {
 	config    *rest.Config
@@ -76,7 +79,7 @@ func (c cluster) host(name string) synchronizer.Host {
 func (c cluster) open(options synchronizer.Options) (*synchronizer.Synchronizer, error) {
 	options.ID = cmp.Or(options.ID, ownID)
 	options.Namespace = cmp.Or(options.Namespace, c.namespace)
-	options.OmitTemplates = true
+	options.OmitTemplates, options.Workers = true, workers
 	options.Hooks.Health = celhealth.New()
 	return synchronizer.New(c.config, options)
 }
