@@ -160,50 +160,52 @@ func (l *library) unchanged(ctx context.Context) error {
 	return nil
 }
 
+// drift has heals and raw applies take turns, so that a slow second falls on both.
 func (l *library) drift(ctx context.Context) error {
-	apply, err := l.rawApply(ctx)
+	others, err := l.newSet(ctx, l.drifts)
 	if err != nil {
 		return err
 	}
+	if err := l.floor.Apply(ctx, others.Documents()...); err != nil {
+		return err
+	}
 	// No object is edited twice, which would be taken for a fight.
-	var heals []time.Duration
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(l.big)[:l.drifts] {
-		took, err := l.timeHeal(ctx, l.set[i])
-		if err != nil {
-			return err
+	edited, changed := rand.New(rand.NewPCG(1, 1)).Perm(l.big)[:l.drifts], others.Changed(l.drifts)
+	var heals, applies []time.Duration
+	const turn = 50
+	for start := 0; start < l.drifts; start += turn {
+		end := min(start+turn, l.drifts)
+		for _, o := range changed[start:end] {
+			took, err := l.timeApply(ctx, o)
+			if err != nil {
+				return err
+			}
+			applies = append(applies, took)
 		}
-		heals = append(heals, took)
+		for _, i := range edited[start:end] {
+			took, err := l.timeHeal(ctx, l.set[i])
+			if err != nil {
+				return err
+			}
+			heals = append(heals, took)
+		}
 	}
 	if err := l.verify(ctx, l.set[0].Namespace, l.set); err != nil {
 		return err
 	}
+	log.Printf("library: the p99 of a raw apply is %s", duration(percentile(applies, 99)))
 	work := fmt.Sprintf("From drift to healed, %s objects managed: p99 of %d (median %s)", count(l.big), len(heals), duration(median(heals)))
-	l.results.within(work, percentile(heals, 99), 10, "one raw apply's median", apply)
+	l.results.within(work, percentile(heals, 99), 10, "one raw apply's median", median(applies))
 	return nil
 }
 
-// rawApply is the median time of an apply that changes an object, sent alone.
-func (l *library) rawApply(ctx context.Context) (time.Duration, error) {
-	set, err := l.newSet(ctx, l.drifts)
+// timeApply times an apply that changes an object, sent alone.
+func (r *rig) timeApply(ctx context.Context, o objects.Object) (time.Duration, error) {
+	document, err := o.Unstructured().MarshalJSON()
 	if err != nil {
 		return 0, err
 	}
-	if err := l.floor.Apply(ctx, set.Documents()...); err != nil {
-		return 0, err
-	}
-	var times []time.Duration
-	for _, o := range set.Changed(len(set)) {
-		document, err := o.Unstructured().MarshalJSON()
-		if err != nil {
-			return 0, err
-		}
-		took, err := timed(func() error { return l.floor.Apply(ctx, document) })
-		if err != nil {
-			return 0, err
-		}
-		times = append(times, took)
-	}
-	return median(times), nil
+	return timed(func() error { return r.floor.Apply(ctx, document) })
 }
 
 // timeHeal edits an object by hand. It returns the time between the edit and the

@@ -92,7 +92,7 @@ func (r *rig) timeFloor(ctx context.Context, n int) (time.Duration, error) {
 		return 0, err
 	}
 	documents := set.Documents()
-	took, err := timed(func() error { return r.floor.Apply(ctx, documents...) })
+	took, err := r.accounted(ctx, fmt.Sprint("floor-", n), nil, func() error { return r.floor.Apply(ctx, documents...) })
 	if err != nil {
 		return 0, err
 	}

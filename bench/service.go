@@ -31,6 +31,7 @@ const perSubscription = 4
 func measureService(ctx context.Context, s *settings, results *table) error {
 	size := perSubscription * s.subscriptions
 	var floors, times []time.Duration
+	var written writes
 	repetition := func(r *rig) error {
 		log.Printf("service: the floor for %d objects", size)
 		floor, err := r.timeFloor(ctx, size)
@@ -51,6 +52,9 @@ func measureService(ctx context.Context, s *settings, results *table) error {
 		}
 		results.within(fmt.Sprintf("%s Subscriptions of %d objects, made at once, until all are applied", count(s.subscriptions), perSubscription),
 			median(times), 2.5, "the floor", median(floors))
+		if written, err = r.sampleWrites(ctx); err != nil {
+			return err
+		}
 		if err := manager.stop(ctx); err != nil || s.crds == 0 {
 			return err
 		}
@@ -61,7 +65,7 @@ func measureService(ctx context.Context, s *settings, results *table) error {
 			return err
 		}
 	}
-	return nil
+	return measureReplay(ctx, s, written, results)
 }
 
 func (r *rig) startManager() (*daemon, error) {
@@ -88,7 +92,7 @@ func (r *rig) subscribe(ctx context.Context, set objects.Set, perSubscription in
 	if err != nil {
 		return nil, 0, err
 	}
-	took, err := timed(func() error {
+	took, err := r.accounted(ctx, "subscriptions", manager, func() error {
 		if err := r.direct.Apply(ctx, documents...); err != nil {
 			return err
 		}
@@ -132,11 +136,13 @@ func (r *rig) installService(ctx context.Context, namespace string) error {
 	return r.awaitServed(ctx, "tplsync.io", len(crds))
 }
 
+func subscriptionName(first objects.Object) string { return fmt.Sprint("host-", first.Index) }
+
 func subscriptions(set objects.Set, size int) (documents [][]byte, err error) {
 	for part := range slices.Chunk(set, size) {
 		subscription := v1alpha1.Subscription{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "tplsync.io/v1alpha1", Kind: "Subscription"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: part[0].Namespace, Name: fmt.Sprint("host-", part[0].Index)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: part[0].Namespace, Name: subscriptionName(part[0])},
 		}
 		for _, o := range part {
 			subscription.Spec.Source.Inline = append(subscription.Spec.Source.Inline, runtime.RawExtension{Object: o.Unstructured()})

@@ -32,6 +32,9 @@ func (t *table) row(work, measured, target string, met bool) {
 	fmt.Fprintln(t.out, cells(work, measured, target, result))
 }
 
+// aside adds a row that has no target.
+func (t *table) aside(work, measured string) { fmt.Fprintln(t.out, cells(work, measured, "none", "")) }
+
 // within adds a row whose target is at most limit times a baseline.
 func (t *table) within(work string, got time.Duration, limit float64, baselineName string, baseline time.Duration) {
 	r := ratio(got, baseline)

@@ -120,6 +120,9 @@ func (c *ControlPlane) Config() *rest.Config {
 // that cmd does not send elsewhere goes to the process's log.
 func (c *ControlPlane) Spawn(cmd *exec.Cmd) (*Process, error) { return c.group.spawn(cmd) }
 
+// Servers returns the processes of the API server and of etcd.
+func (c *ControlPlane) Servers() (apiServer, etcd *Process) { return c.apiServer, c.etcd }
+
 // StopAPIServer begins an outage that keeps the data and the address.
 func (c *ControlPlane) StopAPIServer() { c.apiServer.Kill() }
 

@@ -14,11 +14,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 )
 
-const workers = 32
+// Workers is the number of requests in flight.
+const Workers = 32
 
 // A Client sends documents, in YAML or JSON, to one API server.
 type Client struct {
@@ -34,20 +36,20 @@ func New(config *rest.Config) (*Client, error) {
 // Apply sends a server-side apply for each document.
 func (c *Client) Apply(ctx context.Context, documents ...[]byte) error {
 	return each(ctx, documents, func(ctx context.Context, uri string, body []byte) error {
-		return c.do(ctx, http.MethodPatch, uri+"?fieldManager=floor&force=true", body)
+		return c.Send(ctx, http.MethodPatch, uri+"?fieldManager=floor&force=true", string(types.ApplyPatchType), body)
 	})
 }
 
 // Delete deletes the object of each document.
 func (c *Client) Delete(ctx context.Context, documents ...[]byte) error {
 	return each(ctx, documents, func(ctx context.Context, uri string, _ []byte) error {
-		return c.do(ctx, http.MethodDelete, uri, nil)
+		return c.Send(ctx, http.MethodDelete, uri, "", nil)
 	})
 }
 
 func each(ctx context.Context, documents [][]byte, send func(ctx context.Context, uri string, body []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
+	group.SetLimit(Workers)
 	for _, document := range documents {
 		group.Go(func() error {
 			body, err := yaml.ToJSON(document)
@@ -77,13 +79,14 @@ func uriOf(object *metav1.PartialObjectMetadata) string {
 	return path.Join(uri, resource.Resource, object.Name)
 }
 
-func (c *Client) do(ctx context.Context, method, uri string, body []byte) error {
+// Send makes one request, and discards its answer.
+func (c *Client) Send(ctx context.Context, method, uri, contentType string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.host+uri, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	if body != nil {
-		request.Header.Set("Content-Type", "application/apply-patch+yaml")
+		request.Header.Set("Content-Type", contentType)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/bench/internal/objects"
+	"github.com/tplsync/tplsync/bench/internal/raw"
+)
+
+// writes is what the manager has written for a Subscription, besides its objects.
+type writes struct {
+	status v1alpha1.SubscriptionStatus
+	record map[string][]byte
+}
+
+func (r *rig) sampleWrites(ctx context.Context) (w writes, err error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+		return w, err
+	}
+	c, err := client.New(r.plane.Config(), client.Options{Scheme: scheme})
+	if err != nil {
+		return w, err
+	}
+	var subscriptions v1alpha1.SubscriptionList
+	var records corev1.SecretList
+	err = errors.Join(c.List(ctx, &subscriptions, client.Limit(1)), c.List(ctx, &records, client.Limit(1), client.InNamespace(recordsNamespace)))
+	if err != nil || len(subscriptions.Items) == 0 || len(records.Items) == 0 {
+		return w, errors.Join(errors.New("cannot read a Subscription and a record"), err)
+	}
+	return writes{subscriptions.Items[0].Status, records.Items[0].Data}, nil
+}
+
+// measureReplay times the writes of the Subscriptions with no manager: no watch, no
+// decision and no waiting. No manager that keeps a finalizer, a record and a status can be quicker.
+func measureReplay(ctx context.Context, s *settings, w writes, results *table) error {
+	var floors, times []time.Duration
+	for range s.longReps {
+		if err := withRig(ctx, s, func(r *rig) error {
+			floor, err := r.timeFloor(ctx, perSubscription*s.subscriptions)
+			if err != nil {
+				return err
+			}
+			took, err := r.replay(ctx, w)
+			floors, times = append(floors, floor), append(times, took)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	took, floor := median(times), median(floors)
+	results.aside("The writes for those Subscriptions alone, sent raw with no manager", fmt.Sprintf("%s against %s: %.2f×", duration(took), duration(floor), ratio(took, floor)))
+	return nil
+}
+
+func (r *rig) replay(ctx context.Context, w writes) (time.Duration, error) {
+	set, err := r.newSet(ctx, perSubscription*r.subscriptions)
+	if err != nil {
+		return 0, err
+	}
+	namespace, documents := set[0].Namespace, set.Documents()
+	made, err := subscriptions(set, perSubscription)
+	if err := errors.Join(err, r.installService(ctx, namespace)); err != nil {
+		return 0, err
+	}
+	took, err := r.accounted(ctx, "replay", nil, func() error {
+		if err := r.direct.Apply(ctx, made...); err != nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(raw.Workers)
+		for i := 0; i < len(set); i += perSubscription {
+			group.Go(func() error { return r.replayOne(ctx, w, set[i], documents[i:i+perSubscription]) })
+		}
+		return group.Wait()
+	})
+	if err != nil {
+		return 0, err
+	}
+	return took, r.verify(ctx, namespace, set)
+}
+
+// replayOne writes the finalizer, the intent, the objects, the outcome and the status.
+func (r *rig) replayOne(ctx context.Context, w writes, first objects.Object, documents [][]byte) error {
+	name := subscriptionName(first)
+	subscription := path.Join("/apis/tplsync.io/v1alpha1/namespaces", first.Namespace, "subscriptions", name)
+	secrets := path.Join("/api/v1/namespaces", recordsNamespace, "secrets")
+	send := func(method, uri, contentType string, body any) error {
+		text, err := json.Marshal(body)
+		if err != nil {
+			return err
+		}
+		return r.floor.Send(ctx, method, uri, contentType, text)
+	}
+	add := func(uri, field string, value any) error {
+		return send(http.MethodPatch, uri, string(types.JSONPatchType), []map[string]any{{"op": "add", "path": field, "value": value}})
+	}
+	record := func(method, uri, stage string) error {
+		metadata := metav1.ObjectMeta{Name: name, Annotations: map[string]string{"stage": stage}}
+		return send(method, uri, runtime.ContentTypeJSON, corev1.Secret{ObjectMeta: metadata, Data: w.record})
+	}
+	return errors.Join(
+		add(subscription, "/metadata/finalizers", []string{v1alpha1.FinalizerPurge}),
+		record(http.MethodPost, secrets, "intent"),
+		r.floor.Apply(ctx, documents...),
+		record(http.MethodPut, path.Join(secrets, name), "outcome"),
+		add(path.Join(subscription, "status"), "/status", w.status),
+	)
+}
