@@ -96,7 +96,7 @@ func TestFormat1Opens(t *testing.T) {
 
 const (
 	fullHead = `{"spec":{"digest":"000000000000000000000000","revision":"r","serviceAccount":"a","adopt":true,"takeFrom":["n/h"],` +
-		`"recreate":true,"requireKinds":true,"prune":"Never","purge":"Release","suspended":true},"entries":{},"sharded":true}`
+		`"recreate":true,"requireKinds":true,"prune":"Never","purge":"Release","suspended":true,"siblings":["s"]},"entries":{},"sharded":true}`
 	fullEntries = `[{"group":"batch","version":"v1","kind":"Job","resource":"jobs","namespace":"n","name":"j","uid":"u",` +
 		`"applied":"010000000000000000000000","wave":-1,"core":"18446744073709551615","ruled":"2","memo":"m","retains":true,"claimed":true,` +
 		`"implicit":true,"release":true,"runsOnce":true,"orphan":true,"recreating":true,"finished":true,"failed":true,` +
@@ -116,7 +116,7 @@ func TestFormat1KeepsEveryField(t *testing.T) {
 	}
 	spec := Spec{
 		Revision: "r", ServiceAccount: "a", Adopt: true, TakeFrom: []string{"n/h"}, Recreate: true, RequireKinds: true,
-		Prune: PruneNever, Purge: PurgeRelease, Suspended: true,
+		Prune: PruneNever, Purge: PurgeRelease, Suspended: true, Siblings: []mark.Hash{"s"},
 	}
 	entry := &Entry{
 		Key:     mark.Key{GroupKind: schema.GroupKind{Group: "batch", Kind: "Job"}, Namespace: "n", Name: "j"},

@@ -32,6 +32,8 @@ type Spec struct {
 	Prune          Prune         `json:"prune,omitempty"`
 	Purge          Purge         `json:"purge,omitempty"`
 	Suspended      bool          `json:"suspended,omitempty"`
+	// Siblings are the owners of a purge that has several. A Namespace or CRD waits for their objects to go.
+	Siblings []mark.Hash `json:"siblings,omitempty"`
 }
 
 // Prune is an order's prune policy. The zero value prunes after success.

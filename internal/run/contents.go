@@ -283,7 +283,7 @@ func (p *pruner) isFurniture(object heldObject, services map[string]bool) bool {
 
 // isSiblings reports whether an object is that of another source that is being purged too.
 func (p *pruner) isSiblings(object heldObject) bool {
-	return p.state.order != nil && slices.ContainsFunc(p.state.order.Siblings, func(sibling mark.Hash) bool {
+	return slices.ContainsFunc(p.spec.Siblings, func(sibling mark.Hash) bool {
 		return sibling != p.self &&
 			(object.GetAnnotations()[extension.AnnotationStamp] == sibling.Stamp(object.key) || record.OwnerOfPart(object) == sibling)
 	})

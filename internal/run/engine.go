@@ -58,10 +58,9 @@ type Request struct {
 	Cause Cause
 	// Templates are the owner's, from the registry.
 	Templates []*template.Template
-	// Spec, Privileged and Siblings come with Ordered. Siblings are the owners that are purged along with this one.
+	// Spec and Privileged come with Ordered.
 	Spec       record.Spec
 	Privileged bool
-	Siblings   []mark.Hash
 	// Since is when the request was made. A discovery from before then may be stale.
 	Since time.Time
 	// Suspend, if set, suspends or resumes the owner.
@@ -131,7 +130,7 @@ const maxRestarts = 10
 // Run makes one pass.
 func (e *Engine) Run(ctx context.Context, state *State, request Request) Outcome {
 	if request.Cause == Ordered {
-		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged, Siblings: request.Siblings}
+		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged}
 		state.unsaved, state.passive, state.roster, state.attempts = true, false, nil, 0
 		request.Reload = request.Reload || state.detached
 		state.detached, state.rights = false, nil

@@ -93,8 +93,10 @@ func (p *processor) accept(ctx context.Context, order *resourceOrder) {
 		}
 	}
 	tickets := order.split()
-	for _, source := range order.sources {
-		order.request.Siblings = append(order.request.Siblings, mark.NewOwner(p.options.ID, order.host, source).Hash)
+	if order.isPurge() && len(order.sources) > 1 {
+		for _, source := range order.sources {
+			order.request.Spec.Siblings = append(order.request.Spec.Siblings, mark.NewOwner(p.options.ID, order.host, source).Hash)
+		}
 	}
 	for i, ticket := range tickets {
 		o := p.owner(mark.NewOwner(p.options.ID, order.host, order.sources[i]))

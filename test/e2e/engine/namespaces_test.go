@@ -63,6 +63,21 @@ func TestAPurgeTakesANamespaceAndCRDThatOnlyTheHostsSourcesUse(t *testing.T) {
 	e.wantGone(ownNamespace, widgetsCRD)
 }
 
+func TestAResumedPurgeStillWaitsForTheHostsOtherSources(t *testing.T) {
+	e := caseEnv(t)
+	e.with(source("base")).sync(namespace("$NS"))
+	e.with(source("app")).sync(configMap("settings"))
+	refused := e.proxy.Intercept(writeOf("settings"), apiproxy.Fail(http.StatusServiceUnavailable))
+	e.tryPurge(synchronizer.PurgeOptions{}).want(ownNamespace, report.Waiting, report.ReasonDeletionOrder)
+
+	e.stop()
+	checks := e.proxy.Intercept(func(r request) bool { return r.Verb == "list" && r.Resource == "pods" }, apiproxy.Exchange.Forward)
+	e.start()
+	e.awaitHits(checks, 2) // The first look at what the Namespace holds has not let go of it.
+	refused.Remove()
+	e.awaitGone(ownNamespace)
+}
+
 func TestATemplateWaitsOutATerminatingNamespace(t *testing.T) {
 	e := newEnv(t)
 	e.create(configMap("theirs", finalizer))
