@@ -31,7 +31,7 @@ var parts = []part{
 	{"cli", "five scenarios for each tool and delay; 11 min with -brief", measureCommandLine},
 	{"scale", "the same scenarios, tplsync alone, with -objects and with -big; 1 min", measureScale},
 	{"library", "small orders beside a big one, then an unchanged order and drift on its objects; 1 min", measureLibrary},
-	{"service", "Subscriptions made at once, then the same manager without and with unused CRDs; 2.5 min", measureService},
+	{"service", "Subscriptions made at once, the manager without and with unused CRDs, then its writes sent raw; 4 min", measureService},
 	{"fleet", "a change to -members pushed members, then the hub at rest; 3 min", measureFleet},
 	{"rest", "many hosts at rest, then a restart; 8 min", measureRest},
 }

@@ -81,7 +81,7 @@ func (s *settings) flags() *flag.FlagSet {
 	f.DurationVar(&s.longRest, "long-rest", 150*time.Second, "the same in the part rest; an idle Go program collects its garbage after two minutes")
 	f.BoolVar(&s.restManager, "rest-manager", false, "hosts at rest are inline Subscriptions of the manager, not orders of an embedding program")
 	f.DurationVar(&s.timeout, "timeout", time.Hour, "the longest that one part may take")
-	f.StringVar(&s.profiles, "profiles", "", "a `folder` for profiles of every part but service; they slow what is measured")
+	f.StringVar(&s.profiles, "profiles", "", "a `folder` for profiles, which in the part service are the API server's; they slow what is measured")
 	f.Usage = func() {
 		fmt.Fprint(f.Output(), "Prints Markdown tables to stdout, row by row, and progress to stderr.\n"+
 			"No part runs kube-controller-manager. The parts, with their durations on two cores:\n\n")
