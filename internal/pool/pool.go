@@ -6,6 +6,10 @@
 // which keeps the server's own queue short. And a request that hangs gives its
 // place back, and from then on counts against its own run only, which is
 // then treated as a long one.
+//
+// A fourth keeps a busy server from drowning. A run that has begun its work holds
+// a lock, whose renewals cannot wait for a place. So a run does not begin while
+// a crowd of older ones, none of them much larger, has begun and is waiting.
 package pool
 
 import (
@@ -23,6 +27,8 @@ const (
 	hungAfter = time.Second
 	// yieldFor bridges the gaps between a short run's requests.
 	yieldFor = 25 * time.Millisecond
+	// crowd is the number of waiting runs that keeps another of their size from beginning.
+	crowd = 8
 )
 
 // Pool is the places.
@@ -49,7 +55,12 @@ type Lane struct {
 	short int
 	// hasHung is set from when a request hangs until another is answered in time.
 	hasHung bool
-	queue   []chan func()
+	// hanging is the requests in flight that have given their places back.
+	hanging int
+	// expected is the size of its work, and begun is set from the first request for that.
+	expected int
+	begun    bool
+	queue    []chan func()
 }
 
 // Lane returns a new lane. It needs no closing.
@@ -62,6 +73,13 @@ func (p *Pool) Lane() *Lane {
 
 // Width returns the most requests that one lane can have in flight.
 func (p *Pool) Width() int { return p.size - p.size/4 }
+
+// Expect says that the run's work begins with its next request, and takes about n.
+func (l *Lane) Expect(n int) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.expected = n
+}
 
 // Enter waits for a place, and returns the function that gives it back.
 func (l *Lane) Enter(ctx context.Context) (leave func(), err error) {
@@ -115,9 +133,13 @@ func (p *Pool) dispatch() {
 func (p *Pool) next() *Lane {
 	var short, long *Lane
 	share := max(p.size/8, 1)
+	ahead := make([]*Lane, 0, 64)
 	for _, lane := range p.waiting {
+		if lane.begun && lane.hanging == 0 {
+			ahead = append(ahead, lane)
+		}
 		switch {
-		case lane.inFlight >= p.Width():
+		case lane.inFlight >= p.Width(), lane.isCrowdedOutBy(ahead):
 		case lane.isLong():
 			if long == nil || cmp.Or(lane.inFlight-long.inFlight, lane.served-long.served) < 0 {
 				long = lane
@@ -140,6 +162,21 @@ func (p *Pool) next() *Lane {
 
 func (l *Lane) isLong() bool { return l.served >= longAfter || l.hasHung }
 
+func (l *Lane) isCrowdedOutBy(ahead []*Lane) bool {
+	if l.begun || l.expected == 0 {
+		return false
+	}
+	alike := 0
+	for _, other := range ahead {
+		if max(other.expected, other.served) <= 2*l.expected {
+			if alike++; alike == crowd {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // yields reports whether a short run is at work. A run that has grown long does not yield to what it was.
 func (l *Lane) yields() bool {
 	p := l.pool
@@ -160,6 +197,7 @@ func (l *Lane) admit() (leave func()) {
 	l.count(long, 1)
 	l.served++
 	l.inFlight++
+	l.begun = l.expected > 0
 	holds := true
 	release := func(finished bool) {
 		p.mu.Lock()
@@ -169,6 +207,11 @@ func (l *Lane) admit() (leave func()) {
 			if l.count(long, -1); !l.isLong() {
 				p.lastShort, p.lastShortLane = time.Now(), l.number
 			}
+			if !finished {
+				l.hanging++
+			}
+		} else if finished {
+			l.hanging--
 		}
 		if finished {
 			l.inFlight--

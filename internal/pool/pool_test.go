@@ -107,6 +107,110 @@ func TestHungRequestsGiveTheirPlacesBack(t *testing.T) {
 	})
 }
 
+// begin starts the work of a new run of n requests.
+func begin(t *testing.T, p *Pool, n int) *requests {
+	lane := p.Lane()
+	lane.Expect(n)
+	return send(t.Context(), lane, n)
+}
+
+// crowded returns a pool whose places a crowd of runs of n requests shares.
+func crowded(t *testing.T, n int) (*Pool, []*requests) {
+	p := New(4 * crowd)
+	blockers := []*requests{send(t.Context(), p.Lane(), p.size/2), send(t.Context(), p.Lane(), p.size/2)}
+	var runs []*requests
+	for range crowd {
+		runs = append(runs, begin(t, p, n))
+	}
+	for _, blocker := range blockers {
+		blocker.answer(p.size / 2)
+	}
+	for _, run := range runs {
+		run.want(t, "a run of the crowd", 4)
+	}
+	return p, runs
+}
+
+// answerEach answers up to n requests of every run, in turns.
+func answerEach(runs []*requests, n int) {
+	for range n {
+		for _, run := range runs {
+			run.answer(min(1, len(run.inFlight)))
+		}
+	}
+}
+
+func TestARunDoesNotBeginBehindACrowdOfItsSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, runs := crowded(t, 200)
+		alike, small := begin(t, p, 150), begin(t, p, 2)
+		answerEach(runs, 100)
+		small.want(t, "a much smaller run", 2)
+		alike.want(t, "a run of about their size", 0)
+
+		small.answer(2)
+		answerEach(runs, 200)
+		alike.want(t, "that run after them", p.Width())
+	})
+}
+
+func TestACrowdThatHangsKeepsNoRunFromBeginning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := crowded(t, 200)
+		alike := begin(t, p, 200)
+		time.Sleep(hungAfter)
+		alike.want(t, "a run behind hung ones", p.Width())
+	})
+}
+
+// However slow the server, the runs that hold a lock at once are bounded by the pool, not by their number.
+func TestFewOfManyRunsAreAtWorkAtOnce(t *testing.T) {
+	const runs, size = 300, 32
+	for _, c := range []struct {
+		requests int
+		latency  time.Duration
+	}{{5, 10 * time.Millisecond}, {100, 10 * time.Millisecond}, {5, 3 * hungAfter / 2}, {50, 3 * hungAfter / 2}} {
+		synctest.Test(t, func(t *testing.T) {
+			p := New(size)
+			var mu sync.Mutex
+			var atWork, most int
+			note := func(n int) {
+				mu.Lock()
+				defer mu.Unlock()
+				atWork += n
+				most = max(most, atWork)
+			}
+			var all sync.WaitGroup
+			for range runs {
+				lane := p.Lane()
+				lane.Expect(c.requests)
+				stage := func(n int) {
+					var stage sync.WaitGroup
+					for range n {
+						stage.Go(func() {
+							leave, _ := lane.Enter(t.Context())
+							time.Sleep(c.latency)
+							leave()
+						})
+					}
+					stage.Wait()
+				}
+				all.Go(func() {
+					stage(1)
+					note(1)
+					stage(c.requests)
+					stage(1)
+					note(-1)
+				})
+			}
+			all.Wait()
+			if most > 4*size {
+				t.Errorf("%d runs of %d requests that take %v were at work at once", most, c.requests, c.latency)
+			}
+		})
+	}
+}
+
 func TestACancelledWaitTakesNoPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New(1)

@@ -107,6 +107,7 @@ func (r *run) converge(ctx context.Context) error {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
+	r.lane.Expect(r.workload())
 	if err := r.openRecord(ctx); err != nil {
 		return err
 	}
@@ -114,6 +115,17 @@ func (r *run) converge(ctx context.Context) error {
 	r.settleNamespaces(ctx)
 	r.pruneAll(ctx)
 	return nil
+}
+
+// workload guesses how many objects the run will write.
+func (r *run) workload() int {
+	n := len(r.orphans)
+	for _, it := range r.wanted {
+		if it.Object == nil || it.template.Hash != it.entry.Applied {
+			n++
+		}
+	}
+	return n
 }
 
 // load gets the record, and settles whose order the run is to follow.
