@@ -237,6 +237,11 @@ func TestEveryDecisionOnATemplate(t *testing.T) {
 			drifted := w.Object != nil && !w.Object.Terminating && w.Object.Owner == self && !intact(w) && w.Template.Mode != template.CreateOnly
 			return implies(drifted, func() bool { return s == plan.Read || w.Fresh && is(s, writes...) })
 		}},
+		{"no apply is expected for what is intact, terminating or create-only", func(w plan.Wanted, _ plan.Step) bool {
+			return implies(w.ExpectsApply(), func() bool {
+				return w.Object != nil && !w.Object.Terminating && w.Template.Mode != template.CreateOnly && (w.Changed() || !intact(w))
+			})
+		}},
 		{"never reads twice", func(w plan.Wanted, s plan.Step) bool { return !w.Fresh || s != plan.Read }},
 		// Plan reads each object that it would change, for its diff, where Submit goes by the watch.
 		{"what Plan says is what Submit does", func(w plan.Wanted, _ plan.Step) bool {
