@@ -11,6 +11,7 @@ import (
 	"unique"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -138,7 +139,8 @@ func decodeJSON(data []byte, into any) error {
 	if err != nil {
 		return fmt.Errorf("cannot be decompressed: %w", err)
 	}
-	if jsonv2.Unmarshal(text, into) != nil {
+	// Two keys of a template that differ only in invalid UTF-8 are written as the same.
+	if jsonv2.Unmarshal(text, into, jsontext.AllowDuplicateNames(true)) != nil {
 		return errors.New("is not the JSON that it should be") // The cause may quote a Secret.
 	}
 	return nil

@@ -285,3 +285,12 @@ func TestATemplateThatIsNotUTF8DamagesNoRecord(t *testing.T) {
 		e.awaitApplied()
 	}
 }
+
+func TestARecordOpensThoughATemplatesKeysCollide(t *testing.T) {
+	e := newEnv(t)
+	bad := configMap("bad")
+	bad.Object["data"] = map[string]any{"caf\xe8": "a", "caf\xe9": "b"} // JSON has one spelling for both.
+	e.submit(configMap("good"), bad).want("ConfigMap/good", report.Created).want("ConfigMap/bad", report.Failed)
+	e.restart()
+	e.submit(configMap("good")).ok().want("ConfigMap/good", report.Unchanged)
+}
