@@ -154,9 +154,10 @@ func (l *library) unchanged(ctx context.Context) error {
 		times = append(times, took)
 	}
 	// Rediscovery and the renewal of watches run on timers, whatever is submitted.
-	requests := l.proxy.Reset().Where(foreground)
+	all := l.proxy.Reset()
+	requests := all.Where(foreground)
 	l.results.row(fmt.Sprintf("Library, warm: an unchanged order of %s objects", count(l.big)),
-		fmt.Sprintf("requests: %s; %s", summary(requests), duration(median(times))), "no request", len(requests) == 0)
+		fmt.Sprintf("requests: %s, and %d on timers; %s", summary(requests), len(all)-len(requests), duration(median(times))), "no request", len(requests) == 0)
 	return nil
 }
 
@@ -194,7 +195,7 @@ func (l *library) drift(ctx context.Context) error {
 		return err
 	}
 	log.Printf("library: the p99 of a raw apply is %s", duration(percentile(applies, 99)))
-	work := fmt.Sprintf("From drift to healed, %s objects managed: p99 of %d (median %s)", count(l.big), len(heals), duration(median(heals)))
+	work := fmt.Sprintf("From drift to healed, %s objects managed: p99 of %d edits (median %s)", count(l.big), len(heals), duration(median(heals)))
 	l.results.within(work, percentile(heals, 99), 10, "one raw apply's median", median(applies))
 	return nil
 }

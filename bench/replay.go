@@ -46,7 +46,7 @@ func (r *rig) sampleWrites(ctx context.Context) (w writes, err error) {
 }
 
 // measureReplay times the writes of the Subscriptions with no manager: no watch, no
-// decision and no waiting. No manager that keeps a finalizer, a record and a status can be quicker.
+// decision and no waiting. It estimates the least that a finalizer, a record and a status can cost.
 func measureReplay(ctx context.Context, s *settings, w writes, results *table) error {
 	var floors, times []time.Duration
 	for range s.longReps {

@@ -24,7 +24,7 @@ type job struct {
 	namespace string
 	// wanted is the whole set, and dropped is what has left it. A purge wants nothing.
 	wanted, dropped objects.Set
-	// The files hold them, and chart has wantedFile as its only template.
+	// The files hold the one and name the other, and chart has wantedFile as its only template.
 	wantedFile, droppedFile, chart string
 }
 
@@ -81,7 +81,7 @@ func (r *rig) newJob(name, namespace string, wanted, dropped objects.Set) (job, 
 		os.MkdirAll(filepath.Dir(j.wantedFile), 0o750),
 		os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("apiVersion: v2\nname: set\nversion: 1.0.0\n"), 0o600),
 		os.WriteFile(j.wantedFile, wanted.YAML(), 0o600),
-		os.WriteFile(j.droppedFile, dropped.YAML(), 0o600),
+		os.WriteFile(j.droppedFile, dropped.Names(), 0o600),
 	)
 }
 

@@ -134,6 +134,15 @@ func (s Set) Documents() [][]byte {
 // YAML returns the set as one file.
 func (s Set) YAML() []byte { return bytes.Join(s.Documents(), nil) }
 
+// Names returns the set as one file that only names each object, as an inventory does.
+func (s Set) Names() (file []byte) {
+	for _, o := range s {
+		file = fmt.Appendf(file, "---\n"+`{"apiVersion":%q,"kind":%q,"metadata":{"namespace":%q,"name":%q}}`+"\n",
+			Resources[o.Kind()].GroupVersion(), o.Kind(), o.Namespace, o.Name())
+	}
+	return file
+}
+
 // Templates returns the set as an order takes it.
 func (s Set) Templates() []client.Object {
 	templates := make([]client.Object, len(s))
