@@ -61,6 +61,8 @@ type Request struct {
 	// Spec and Privileged come with Ordered.
 	Spec       record.Spec
 	Privileged bool
+	// Staying are the host's other owners that have had an order since a purge, which waits for them no more.
+	Staying []mark.Hash
 	// Since is when the request was made. A discovery from before then may be stale.
 	Since time.Time
 	// Suspend, if set, suspends or resumes the owner.

@@ -22,6 +22,8 @@ const (
 	// fightMemory is how long an object has to be left alone for its heals to be forgotten.
 	fightMemory   = 30 * time.Second
 	maxFightPause = 5 * time.Minute
+	// eventGrace is how long the end of a run waits for its Events.
+	eventGrace = 5 * time.Second
 )
 
 // heals is an object's recent heals.
@@ -119,4 +121,10 @@ func (r *run) announceHeal(ctx context.Context, it *item) {
 			klog.FromContext(ctx).V(1).Info("Cannot write an Event", "object", key, "cause", kube.Describe(err, false))
 		}
 	})
+}
+
+// awaitEvents gives the Events on their way a last chance. The owner's next run waits for it.
+func (r *run) awaitEvents() {
+	defer time.AfterFunc(eventGrace, func() { r.abort(nil) }).Stop()
+	r.announcing.Wait()
 }

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,7 +84,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 	}
 	work, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	defer r.announcing.Wait()
+	defer r.awaitEvents()
 	if r.abort = abort; !r.dry && !r.state.detached {
 		r.session = r.Records.Begin(r.lane, r.record, r.Templates, abort)
 		defer r.session.End()
@@ -142,6 +143,9 @@ func (r *run) load(ctx context.Context) (err error) {
 		if r.spec = state.order.Spec; r.spec.Purge != "" && !state.order.Privileged {
 			r.spec.ServiceAccount = account
 		}
+	}
+	if len(r.Staying) > 0 {
+		r.spec.Siblings = slices.DeleteFunc(slices.Clone(r.spec.Siblings), func(sibling mark.Hash) bool { return slices.Contains(r.Staying, sibling) })
 	}
 	if r.Suspend != nil && !state.passive {
 		r.spec.Suspended = *r.Suspend

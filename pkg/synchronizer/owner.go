@@ -29,6 +29,8 @@ type owner struct {
 	// last is the last run's outcome, once hasRun is set.
 	last   run.Outcome
 	hasRun bool
+	// ordered is set if the last that was registered is an order, and not a purge.
+	ordered bool
 	// toldQueued is set if a status has said that an order was queued, which its run will change.
 	toldQueued bool
 
@@ -158,6 +160,7 @@ func (p *processor) register(ctx context.Context, o *owner, t *ticket) {
 	if !t.isPurge() || !o.last.Source.Purging {
 		o.dismiss(ErrSuperseded)
 	}
+	o.ordered = !t.isPurge()
 	orphans := p.registry.Register(o.key(), t.request.Templates)
 	klog.FromContext(ctx).V(2).Info("Registered an order", "host", o.Host, "source", o.Source,
 		"templates", len(t.request.Templates), "orphans", len(orphans), "purge", t.isPurge())
@@ -173,6 +176,9 @@ func (p *processor) start(ctx context.Context, o *owner, request run.Request, t 
 	}
 	if !ordered {
 		request.Cause = max(request.Cause, o.cause)
+		if o.last.Source.Purging {
+			request.Staying = p.staying(o.Host)
+		}
 	}
 	o.cause, o.reload, o.unrecorded, o.kindsChanged, o.news = 0, false, false, false, run.News{}
 	o.stopTimers()
@@ -190,6 +196,16 @@ func (p *processor) start(ctx context.Context, o *owner, request run.Request, t 
 		outcome := p.engine.Run(ctx, &o.state, request)
 		p.finished <- finishedRun{o, outcome, differs(last, outcome)}
 	})
+}
+
+// staying returns a host's owners that have an order, and no purge to come.
+func (p *processor) staying(host Host) (owners []mark.Hash) {
+	for _, o := range p.hosts[host] {
+		if o.ordered && !slices.ContainsFunc(o.queue, (*ticket).isPurge) {
+			owners = append(owners, o.Hash)
+		}
+	}
+	return owners
 }
 
 func differs(a, b run.Outcome) bool {

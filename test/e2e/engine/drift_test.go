@@ -335,3 +335,21 @@ func TestAWatchOutlastsABriefRefusal(t *testing.T) {
 	e.edit("ConfigMap/a", value("edited"))
 	e.awaitField("ConfigMap/a", key, "1")
 }
+
+func TestAnEventThatHangsDoesNotHoldUpTheNextHeal(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a", value("wanted")), configMap("b", value("wanted")))
+	held := e.hang(writeOf("witness"))
+	witness := e.with(host("other")).begin(configMap("witness"))
+	e.awaitHits(held, 1)
+
+	events := e.hang(apiproxy.Like(request{Resource: "events"}))
+	e.edit("ConfigMap/a", value("edited"))
+	e.awaitHits(events, 1)
+	e.edit("ConfigMap/b", value("edited"))
+	e.awaitField("ConfigMap/b", key, "wanted")
+
+	// Had the heal waited for the Event to time out, the witness's older request would have too.
+	held.Remove()
+	witness.answer().ok().only(1, report.Created)
+}

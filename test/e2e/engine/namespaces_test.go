@@ -78,6 +78,19 @@ func TestAResumedPurgeStillWaitsForTheHostsOtherSources(t *testing.T) {
 	e.awaitGone(ownNamespace)
 }
 
+func TestAPurgeStopsWaitingForASourceThatHasANewOrder(t *testing.T) {
+	e := caseEnv(t)
+	e.with(source("base")).sync(namespace("$NS"))
+	e.with(source("app")).sync(configMap("settings"))
+	e.proxy.Intercept(writeOf("settings"), apiproxy.Fail(http.StatusServiceUnavailable))
+	e.tryPurge(synchronizer.PurgeOptions{}).want(ownNamespace, report.Waiting, report.ReasonDeletionOrder)
+
+	e.with(source("app")).submit(configMap("settings")).ok()
+	e.await("only the source app is left", func() bool { return len(e.status().Sources) == 1 })
+	e.wantUnmarked(ownNamespace)
+	e.wantOwned("ConfigMap/settings")
+}
+
 func TestATemplateWaitsOutATerminatingNamespace(t *testing.T) {
 	e := newEnv(t)
 	e.create(configMap("theirs", finalizer))
