@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/subscription"
 	"github.com/tplsync/tplsync/internal/fleet"
 )
 
@@ -35,10 +37,13 @@ func hubCache(o options) cache.Options {
 	}
 }
 
-// trim keeps out of the cache what can be as large as the spec, and is never read.
+// trim keeps out of the cache what can be as large as the spec, and is not read again.
 func trim(cached any) (any, error) {
-	if lease, ok := cached.(*coordinationv1.Lease); ok {
-		fleet.UseServerTime(lease)
+	switch typed := cached.(type) {
+	case *coordinationv1.Lease:
+		fleet.UseServerTime(typed)
+	case *v1alpha1.Subscription:
+		subscription.Shed(typed)
 	}
 	if object, ok := cached.(client.Object); ok {
 		object.SetManagedFields(nil)

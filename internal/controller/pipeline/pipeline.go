@@ -13,7 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
@@ -132,20 +131,6 @@ func filter(sub *v1alpha1.Subscription, objects []*unstructured.Unstructured) []
 // TargetNamespace is where the templates go that name no namespace.
 func TargetNamespace(sub *v1alpha1.Subscription) string {
 	return cmp.Or(sub.Spec.TargetNamespace, sub.Namespace)
-}
-
-func resolveInline(from v1alpha1.Source) Revision {
-	load := func(context.Context, Target) (render.Result, error) {
-		objects := make([]*unstructured.Unstructured, len(from.Inline))
-		for i, raw := range from.Inline {
-			objects[i] = &unstructured.Unstructured{}
-			if err := utiljson.Unmarshal(raw.Raw, &objects[i].Object); err != nil {
-				return render.Result{}, faultf(v1alpha1.ReasonInvalidSpec, "source.inline[%d] is not an object", i)
-			}
-		}
-		return render.Result{Objects: objects}, nil
-	}
-	return Revision{Name: "inline@" + Digest(from.Inline)[:shortDigest], load: load}
 }
 
 func selectors(specs []v1alpha1.Selector) []transform.Selector {

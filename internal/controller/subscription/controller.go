@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/workqueue"
@@ -51,6 +52,7 @@ type reconciler struct {
 	pipeline *pipeline.Pipeline
 	engine   *synchronizer.Synchronizer
 	placer   *placement.Placer
+	decoded  *semaphore.Weighted
 
 	queue    workqueue.TypedInterface[reconcile.Request]
 	trackers sync.Map // synchronizer.Host to *tracker
@@ -66,6 +68,7 @@ func Add(ctx context.Context, mgr manager.Manager, engine *synchronizer.Synchron
 		accounts: accounts,
 		pipeline: pipeline.New(accounts, mgr.GetRESTMapper()),
 		engine:   engine,
+		decoded:  semaphore.NewWeighted(maxDecoded),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Subscription{}, dependsOnIndex, dependenciesOf); err != nil {
 		return fmt.Errorf("watching Subscriptions (is their CRD installed?): %w", err)

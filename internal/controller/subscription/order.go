@@ -24,6 +24,7 @@ func orderOf(sub *v1alpha1.Subscription, revision string) order {
 	// These say when to act, and not what to apply.
 	spec := sub.Spec
 	spec.Interval, spec.Suspend, spec.DependsOn, spec.Windows, spec.DeletionPolicy = nil, false, nil, nil, ""
+	spec.Source = pipeline.Abridge(spec.Source) // The cache may have either form.
 	return order{Revision: revision, Spec: pipeline.Digest(sub.UID, spec)}
 }
 

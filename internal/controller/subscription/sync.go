@@ -83,6 +83,17 @@ func (r *reconciler) advance(ctx context.Context, sub *v1alpha1.Subscription, re
 	if r.stopsAtGate(ctx, sub, result) {
 		return nil
 	}
+	if len(sub.Spec.Source.Inline) > 0 {
+		if err := r.decoded.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer r.decoded.Release(1)
+	}
+	if pipeline.Abridged(sub.Spec.Source) {
+		if revision, err = r.reread(ctx, sub); err != nil {
+			return err
+		}
+	}
 	output, err := r.pipeline.Build(ctx, sub, revision)
 	if fault, ok := errors.AsType[*pipeline.Fault](err); ok {
 		result.hopeless = fault.Final()

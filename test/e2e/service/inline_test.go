@@ -11,6 +11,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/testcluster"
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/extension"
 )
 
@@ -41,6 +42,26 @@ func TestLifeCycle(t *testing.T) {
 	n.unsubscribe("shop")
 	n.gone("shop", &v1alpha1.Subscription{})
 	n.holds(files{})
+}
+
+func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
+	n := newTenant(t)
+	reads := func() int {
+		return len(n.requests().Where(apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions"})))
+	}
+	source := inline(configMap("a", "1"), configMap("b", "1"))
+	n.subscribe("shop", source)
+	revision := n.ready("shop").Status.AppliedRevision
+	n.subscribe("shop", source, `patches: [{target: {name: b}, patch: "data: {text: patched}"}]`)
+	n.ready("shop")
+	want := files{"a": "1", "b": "patched"}
+	n.heals("a", want)
+	must(t, equal("reads for orders and a heal", reads(), 0))
+
+	n.syncNow("shop")
+	must(t, equal("reads for a forced sync", reads(), 1))
+	must(t, equal("revision", n.ready("shop").Status.AppliedRevision, revision))
+	n.holds(want)
 }
 
 func TestCRDWithItsObjectInATargetNamespace(t *testing.T) {

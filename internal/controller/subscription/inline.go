@@ -1,0 +1,36 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/pipeline"
+)
+
+// maxDecoded is how many inline sources are decoded at once. It is the length of
+// the synchronizer's queue: any more would only wait there, at many times their size.
+const maxDecoded = 256
+
+// Shed takes the inline objects out of a Subscription that is to be cached, once they
+// are applied: the synchronizer has them then. A placer may need them for a new member.
+func Shed(sub *v1alpha1.Subscription) {
+	applied := sub.Status.ObservedGeneration == sub.Generation && meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.ConditionApplied)
+	if applied && sub.Spec.Placement == nil {
+		sub.Spec.Source = pipeline.Abridge(sub.Spec.Source)
+	}
+}
+
+// reread returns the revision of a Subscription whose inline objects were shed, with those objects.
+func (r *reconciler) reread(ctx context.Context, sub *v1alpha1.Subscription) (pipeline.Revision, error) {
+	whole := &v1alpha1.Subscription{}
+	if err := r.server.Get(ctx, hostOf(sub), whole); err != nil {
+		return pipeline.Revision{}, fmt.Errorf("reading the inline objects: %w", err)
+	}
+	if whole.UID != sub.UID || whole.Generation != sub.Generation {
+		return pipeline.Revision{}, fmt.Errorf("the spec has changed since generation %d", sub.Generation)
+	}
+	return r.pipeline.Resolve(ctx, whole, nil)
+}
