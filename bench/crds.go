@@ -60,7 +60,7 @@ func (r *rig) managerAtRest(ctx context.Context) (total rest, err error) {
 		if err != nil {
 			return total, err
 		}
-		one, err := manager.rest(ctx, r.rest)
+		one, err := manager.rest(ctx, r.rest, 0)
 		if err := errors.Join(err, manager.stop(ctx)); err != nil {
 			return total, err
 		}

@@ -74,23 +74,34 @@ func (d *daemon) watchFor(ctx context.Context, span time.Duration) (apiproxy.Req
 
 // A rest is what a process did, and held, while it had nothing to do.
 type rest struct {
-	resident memory
-	watches  int
-	requests apiproxy.Requests
+	// resident is taken at the end of the rest proper, and peak is the most from then on.
+	resident, peak memory
+	watches        int
+	requests       apiproxy.Requests
 }
 
-func (d *daemon) rest(ctx context.Context, span time.Duration) (r rest, err error) {
+// rest leaves the process alone for span, and then looks on for the time beyond.
+func (d *daemon) rest(ctx context.Context, span, beyond time.Duration) (r rest, err error) {
 	if err := d.settle(ctx); err != nil {
 		return r, err
 	}
-	code := d.residentCode()
-	if r.requests, err = d.watchFor(ctx, span); err != nil {
-		return r, err
+	code, before := d.residentCode(), len(d.proxy.Requests())
+	after := func(pause time.Duration) (memory, error) {
+		if err := sleep(ctx, pause); err != nil {
+			return 0, err
+		}
+		resident, err := d.resident(ctx)
+		// Some kernels take idle code out of memory, which is no merit of ours.
+		resident += max(0, code-d.residentCode())
+		r.peak = max(r.peak, resident)
+		return resident, err
 	}
-	r.watches = len(d.proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "watch", Open: true})))
-	r.resident, err = d.resident(ctx)
-	// Some kernels take idle code out of memory, which is no merit of ours.
-	r.resident += max(0, code-d.residentCode())
+	r.resident, err = after(span)
+	for end := time.Now().Add(beyond); err == nil && time.Now().Before(end); {
+		_, err = after(time.Second)
+	}
+	requests := d.proxy.Requests()
+	r.requests, r.watches = requests[before:], len(requests.Where(apiproxy.Like(apiproxy.Request{Verb: "watch", Open: true})))
 	return r, err
 }
 

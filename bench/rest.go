@@ -14,6 +14,13 @@ import (
 
 const restLimit = 150 * mebibyte
 
+// measureManagerRest is measureRest with each host an inline Subscription.
+func measureManagerRest(ctx context.Context, s *settings, results *table) error {
+	withManager := *s
+	withManager.restManager = true
+	return measureRest(ctx, &withManager, results)
+}
+
 func measureRest(ctx context.Context, s *settings, results *table) error {
 	return withRig(ctx, s, func(r *rig) error {
 		set, err := r.newSet(ctx, s.hosts*s.perHost)
@@ -47,11 +54,19 @@ func measureRest(ctx context.Context, s *settings, results *table) error {
 		if err := errors.Join(err, r.verify(ctx, set[0].Namespace, set), second.stop(ctx)); err != nil {
 			return err
 		}
-		results.row(fmt.Sprintf("Restart with those %s", count(len(set))),
+		results.row(fmt.Sprintf("Restart of %s with those %s", r.keeper(), count(len(set))),
 			fmt.Sprintf("%s objects and %s records written; requests: %s", count(len(written)), count(len(records)), summary(requests)),
 			"no object written", len(written) == 0)
 		return nil
 	})
+}
+
+// keeper names the process that has the hosts.
+func (r *rig) keeper() string {
+	if r.restManager {
+		return "the manager"
+	}
+	return "an embedding program"
 }
 
 func (r *rig) populate(ctx context.Context, set objects.Set) (*daemon, error) {
@@ -96,17 +111,13 @@ func (r *rig) startHost(ctx context.Context, set objects.Set, profile string) (*
 }
 
 func (r *rig) reportRest(ctx context.Context, d *daemon, when string, results *table) error {
-	rest, err := d.rest(ctx, r.longRest)
+	rest, err := d.rest(ctx, r.longRest, 2*r.longRest)
 	if err != nil {
 		return err
 	}
-	process := "an embedding program"
-	if r.restManager {
-		process = "the manager"
-	}
 	others := rest.requests.Where(foreground)
-	results.row(fmt.Sprintf("%s objects in %s hosts of %s, %s", count(r.hosts*r.perHost), count(r.hosts), process, when),
-		fmt.Sprintf("%v resident; other requests in %v: %s", rest.resident, r.longRest, summary(others)),
-		fmt.Sprintf("under %v; no request but watches, discovery and the lease", restLimit), rest.resident < restLimit && len(others) == 0)
+	results.row(fmt.Sprintf("%s objects in %s hosts of %s, %s", count(r.hosts*r.perHost), count(r.hosts), r.keeper(), when),
+		fmt.Sprintf("%v resident after %v, and at most %v in the next %v; other requests: %s", rest.resident, r.longRest, rest.peak, 2*r.longRest, summary(others)),
+		fmt.Sprintf("under %v; no request but watches, discovery and the lease", restLimit), rest.peak < restLimit && len(others) == 0)
 	return nil
 }

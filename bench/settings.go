@@ -25,7 +25,8 @@ type settings struct {
 	members              int
 	hosts, perHost       int
 	rest, longRest       time.Duration
-	restManager          bool
+	// restManager is set by the part of that name.
+	restManager bool
 
 	timeout  time.Duration
 	profiles string
@@ -78,15 +79,14 @@ func (s *settings) flags() *flag.FlagSet {
 	f.IntVar(&s.hosts, "hosts", 1000, "the number of hosts at rest")
 	f.IntVar(&s.perHost, "per-host", 50, "the number of objects of each host at rest")
 	f.DurationVar(&s.rest, "rest", 35*time.Second, "how long a process rests before its memory is read")
-	f.DurationVar(&s.longRest, "long-rest", 150*time.Second, "the same in the part rest; an idle Go program collects its garbage after two minutes")
-	f.BoolVar(&s.restManager, "rest-manager", false, "hosts at rest are inline Subscriptions of the manager, not orders of an embedding program")
+	f.DurationVar(&s.longRest, "long-rest", 150*time.Second, "the same for hosts at rest, which are then watched for twice as long again, to see a resync")
 	f.DurationVar(&s.timeout, "timeout", time.Hour, "the longest that one part may take")
 	f.StringVar(&s.profiles, "profiles", "", "a `folder` for profiles, which in the part service are the API server's; they slow what is measured")
 	f.Usage = func() {
 		fmt.Fprint(f.Output(), "Prints Markdown tables to stdout, row by row, and progress to stderr.\n"+
 			"No part runs kube-controller-manager. The parts, with their durations on two cores:\n\n")
 		for _, part := range parts {
-			fmt.Fprintf(f.Output(), "  %-8s %s\n", part.name, part.about)
+			fmt.Fprintf(f.Output(), "  %-13s %s\n", part.name, part.about)
 		}
 		fmt.Fprint(f.Output(), "\nFlags:\n  -smoke\n    \tuse tiny sizes, only to show that everything works\n")
 		f.PrintDefaults()
