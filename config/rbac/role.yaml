@@ -80,6 +80,12 @@ rules:
   - tplsync.io
   resources:
   - subscriptions
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - tplsync.io
+  resources:
   - subscriptions/status
   verbs:
   - patch

@@ -37,9 +37,10 @@ func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want 
 		result.hold = suspended
 	}
 	if err == nil && result.hold.None() {
-		asked := want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
+		asked := last.owesSync || want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
 		// The order of a cancelled attempt may still be on its way to replace what is recorded.
 		err = r.advance(ctx, sub, &result, last, asked || verdict.Queued(state), moved)
+		result.owesSync = asked && err != nil
 	}
 
 	interval := intervalOf(sub)

@@ -37,6 +37,8 @@ type outcome struct {
 	wanted, recorded order
 	// held is set if wanted waits at the gate, and hopeless if building it is sure to fail.
 	held, hopeless bool
+	// owesSync is set if a sync was asked for, and has failed.
+	owesSync bool
 	// failures counts the attempts that have failed in a row.
 	failures int
 	// again is when to make the next attempt, if nothing else calls for one.

@@ -2,6 +2,7 @@ package service
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -46,8 +47,13 @@ func TestLifeCycle(t *testing.T) {
 
 func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
 	n := newTenant(t)
-	reads := func() int {
-		return len(n.requests().Where(apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions"})))
+	isRead := apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions", Namespace: n.namespace})
+	answers := func() string {
+		var codes []int
+		for _, r := range n.requests().Where(isRead) {
+			codes = append(codes, r.Status)
+		}
+		return fmt.Sprint(codes)
 	}
 	source := inline(configMap("a", "1"), configMap("b", "1"))
 	n.subscribe("shop", source)
@@ -56,12 +62,32 @@ func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
 	n.ready("shop")
 	want := files{"a": "1", "b": "patched"}
 	n.heals("a", want)
-	must(t, equal("reads for orders and a heal", reads(), 0))
+	must(t, equal("reads for orders and a heal", answers(), "[]"))
 
 	n.syncNow("shop")
-	must(t, equal("reads for a forced sync", reads(), 1))
+	n.eventually(func() error { return equal("reads for a forced sync", answers(), "[200]") })
 	must(t, equal("revision", n.ready("shop").Status.AppliedRevision, revision))
 	n.holds(want)
+}
+
+
+func TestAForcedSyncThatFailsIsTriedAgain(t *testing.T) {
+	n := newTenant(t)
+	n.subscribe("shop", inline(configMap("a", "1")))
+	n.ready("shop")
+	isRead := apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions", Namespace: n.namespace})
+	fault := n.manager.proxy.InterceptN(1, isRead, apiproxy.Fail(http.StatusInternalServerError))
+	n.syncNow("shop")
+	n.eventually(func() error {
+		orders := 0
+		for line := range strings.Lines(n.manager.Log()) {
+			if containsAll(line, n.namespace, "Submitting an order") == nil {
+				orders++
+			}
+		}
+		return equal("faults and orders", fmt.Sprint(fault.Hits(), orders), "1 2")
+	})
+	n.ready("shop")
 }
 
 func TestCRDWithItsObjectInATargetNamespace(t *testing.T) {
