@@ -118,11 +118,11 @@ func (r *run) converge(ctx context.Context) error {
 	return nil
 }
 
-// workload guesses how many objects the run will write.
-func (r *run) workload() int {
-	n := len(r.orphans)
-	for _, it := range r.wanted {
-		if it.Object == nil || it.template.Hash != it.entry.Applied {
+// workload guesses how many objects the run will write. One with a note has waited
+// or failed before, and most likely will again: a heal beside many such is a small run.
+func (r *run) workload() (n int) {
+	for _, it := range r.items() {
+		if it.entry.Note == nil && (it.template == nil || it.Object == nil || it.template.Hash != it.entry.Applied) {
 			n++
 		}
 	}
