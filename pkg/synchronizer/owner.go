@@ -29,8 +29,8 @@ type owner struct {
 	// last is the last run's outcome, once hasRun is set.
 	last   run.Outcome
 	hasRun bool
-	// ordered is set if the last that was registered is an order, and not a purge.
-	ordered bool
+	// ordered is when the last registered order was made, and purged when a purge last came, even if it never ran.
+	ordered, purged time.Time
 	// toldQueued is set if a status has said that an order was queued, which its run will change.
 	toldQueued bool
 
@@ -85,7 +85,9 @@ func (p *processor) forget(o *owner) {
 
 // enqueue adds a ticket. An order takes the place of one that is still waiting, but never passes a purge.
 func (o *owner) enqueue(t *ticket) {
-	o.queue = append(o.queue, t)
+	if o.queue = append(o.queue, t); t.isPurge() {
+		o.purged = time.Now()
+	}
 	o.dropCancelled()
 	if n := len(o.queue); n > 1 && o.queue[n-1] == t && t.isOrder() && o.queue[n-2].isOrder() {
 		o.queue[n-2].close(ErrSuperseded)
@@ -160,7 +162,9 @@ func (p *processor) register(ctx context.Context, o *owner, t *ticket) {
 	if !t.isPurge() || !o.last.Source.Purging {
 		o.dismiss(ErrSuperseded)
 	}
-	o.ordered = !t.isPurge()
+	if !t.isPurge() {
+		o.ordered = t.request.Since
+	}
 	orphans := p.registry.Register(o.key(), t.request.Templates)
 	klog.FromContext(ctx).V(2).Info("Registered an order", "host", o.Host, "source", o.Source,
 		"templates", len(t.request.Templates), "orphans", len(orphans), "purge", t.isPurge())
@@ -198,10 +202,10 @@ func (p *processor) start(ctx context.Context, o *owner, request run.Request, t 
 	})
 }
 
-// staying returns a host's owners that have an order, and no purge to come.
+// staying returns a host's owners whose order is newer than any purge of them.
 func (p *processor) staying(host Host) (owners []mark.Hash) {
 	for _, o := range p.hosts[host] {
-		if o.ordered && !slices.ContainsFunc(o.queue, (*ticket).isPurge) {
+		if o.ordered.After(o.purged) {
 			owners = append(owners, o.Hash)
 		}
 	}

@@ -63,6 +63,9 @@ func TestAPurgeTakesANamespaceAndCRDThatOnlyTheHostsSourcesUse(t *testing.T) {
 	e.wantGone(ownNamespace, widgetsCRD)
 }
 
+// listsPods matches one request of each look at what a Namespace holds.
+func listsPods(r request) bool { return r.Verb == "list" && r.Resource == "pods" }
+
 func TestAResumedPurgeStillWaitsForTheHostsOtherSources(t *testing.T) {
 	e := caseEnv(t)
 	e.with(source("base")).sync(namespace("$NS"))
@@ -71,7 +74,7 @@ func TestAResumedPurgeStillWaitsForTheHostsOtherSources(t *testing.T) {
 	e.tryPurge(synchronizer.PurgeOptions{}).want(ownNamespace, report.Waiting, report.ReasonDeletionOrder)
 
 	e.stop()
-	checks := e.proxy.Intercept(func(r request) bool { return r.Verb == "list" && r.Resource == "pods" }, apiproxy.Exchange.Forward)
+	checks := e.proxy.Intercept(listsPods, apiproxy.Exchange.Forward)
 	e.start()
 	e.awaitHits(checks, 2) // The first look at what the Namespace holds has not let go of it.
 	refused.Remove()
@@ -89,6 +92,26 @@ func TestAPurgeStopsWaitingForASourceThatHasANewOrder(t *testing.T) {
 	e.await("only the source app is left", func() bool { return len(e.status().Sources) == 1 })
 	e.wantUnmarked(ownNamespace)
 	e.wantOwned("ConfigMap/settings")
+}
+
+func TestAPurgeThatIsGivenUpAndRepeatedStillTakesTheNamespace(t *testing.T) {
+	e := caseEnv(t)
+	e.with(source("base")).sync(namespace("$NS"))
+	e.with(source("app")).sync(configMap("settings"))
+	held := e.hang(writeOf("settings"))
+	busy := e.with(source("app")).begin(configMap("settings", value("new")))
+	e.awaitHits(held, 1)
+
+	checks := e.proxy.Intercept(listsPods, apiproxy.Exchange.Forward)
+	purge := e.beginPurge(synchronizer.PurgeOptions{})
+	e.awaitHits(checks, 1)
+	purge.cancel() // So the busy source never hears of it.
+	purge.answer()
+	held.Remove()
+	busy.answer().ok()
+	e.awaitHits(checks, checks.Hits()+2)
+	e.purge()
+	e.wantGone(ownNamespace)
 }
 
 func TestATemplateWaitsOutATerminatingNamespace(t *testing.T) {
