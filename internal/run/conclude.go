@@ -76,6 +76,7 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 	out.RetryAt = r.schedule(retry, limit)
 	state.steady = err == nil && !retry && !r.inspecting() && r.Watches != nil &&
 		!slices.ContainsFunc(r.items(), func(it *item) bool { return !it.outcome.action.Done() || it.entry.Orphan && !it.forgotten })
+	out.Covered = state.steady && len(state.notes) == 0 // What no watch has seen is in a note.
 	if state.steady && r.record != nil {
 		r.record.Rest()
 	}

@@ -91,6 +91,8 @@ type Outcome struct {
 	Kinds *discovery.Kinds
 	// Pending is set if something unfinished may finish without a new order.
 	Pending bool
+	// Covered is set if every object is in place, and a watch would tell of any change to it.
+	Covered bool
 	// RetryAt, unless zero, is when to run again.
 	RetryAt time.Time
 	// Over is set if the owner has nothing left, not even a record.

@@ -155,7 +155,8 @@ func (s *Set) missed(scope Scope) {
 }
 
 // Retry tries again to watch what no informer covers, since rights may have been granted.
-func (s *Set) Retry() {
+// It reports whether there was any such scope.
+func (s *Set) Retry() (denied bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for resource, k := range s.kinds {
@@ -163,9 +164,11 @@ func (s *Set) Retry() {
 			if view := k.views[namespace]; view != nil && view.denied.Load() {
 				k.drop(namespace)
 				s.view(Scope{resource, namespace})
+				denied = true
 			}
 		}
 	}
+	return denied
 }
 
 // View returns the synced view of a scope in use, or nil. It waits for an
