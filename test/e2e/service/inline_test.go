@@ -70,7 +70,6 @@ func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
 	n.holds(want)
 }
 
-
 func TestAForcedSyncThatFailsIsTriedAgain(t *testing.T) {
 	n := newTenant(t)
 	n.subscribe("shop", inline(configMap("a", "1")))
