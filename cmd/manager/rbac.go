@@ -2,8 +2,7 @@ package main
 
 // The manager's rights, from which "make generate" writes config/rbac/role.yaml.
 
-// Subscriptions: the inline objects that the cache has shed, the finalizer and the status.
-// +kubebuilder:rbac:groups=tplsync.io,resources=subscriptions,verbs=get
+// Subscriptions, their finalizer and their status.
 // +kubebuilder:rbac:groups=tplsync.io,resources=subscriptions;subscriptions/status,verbs=patch
 
 // Everything that a Subscription reads or writes, it does as its own account.

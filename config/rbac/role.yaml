@@ -80,12 +80,6 @@ rules:
   - tplsync.io
   resources:
   - subscriptions
-  verbs:
-  - get
-  - patch
-- apiGroups:
-  - tplsync.io
-  resources:
   - subscriptions/status
   verbs:
   - patch

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/pipeline"
@@ -25,12 +27,12 @@ func Shed(sub *v1alpha1.Subscription) {
 
 // reread returns the revision of a Subscription whose inline objects were shed, with those objects.
 func (r *reconciler) reread(ctx context.Context, sub *v1alpha1.Subscription) (pipeline.Revision, error) {
-	whole := &v1alpha1.Subscription{}
-	if err := r.server.Get(ctx, hostOf(sub), whole); err != nil {
+	var found v1alpha1.SubscriptionList // The manager may list, but not get.
+	if err := r.server.List(ctx, &found, client.InNamespace(sub.Namespace), client.MatchingFields{metav1.ObjectNameField: sub.Name}); err != nil {
 		return pipeline.Revision{}, fmt.Errorf("reading the inline objects: %w", err)
 	}
-	if whole.UID != sub.UID || whole.Generation != sub.Generation {
+	if len(found.Items) == 0 || found.Items[0].UID != sub.UID || found.Items[0].Generation != sub.Generation {
 		return pipeline.Revision{}, fmt.Errorf("the spec has changed since generation %d", sub.Generation)
 	}
-	return r.pipeline.Resolve(ctx, whole, nil)
+	return r.pipeline.Resolve(ctx, &found.Items[0], nil)
 }

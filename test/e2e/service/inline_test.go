@@ -47,7 +47,7 @@ func TestLifeCycle(t *testing.T) {
 
 func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
 	n := newTenant(t)
-	isRead := apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions", Namespace: n.namespace})
+	isRead := apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "subscriptions", Namespace: n.namespace})
 	answers := func() string {
 		var codes []int
 		for _, r := range n.requests().Where(isRead) {
@@ -74,7 +74,7 @@ func TestAForcedSyncThatFailsIsTriedAgain(t *testing.T) {
 	n := newTenant(t)
 	n.subscribe("shop", inline(configMap("a", "1")))
 	n.ready("shop")
-	isRead := apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "subscriptions", Namespace: n.namespace})
+	isRead := apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "subscriptions", Namespace: n.namespace})
 	fault := n.manager.proxy.InterceptN(1, isRead, apiproxy.Fail(http.StatusInternalServerError))
 	n.syncNow("shop")
 	n.eventually(func() error {
