@@ -159,7 +159,11 @@ func TestACrowdThatHangsKeepsNoRunFromBeginning(t *testing.T) {
 		p, _ := crowded(t, 200)
 		alike := begin(t, p, 200)
 		time.Sleep(hungAfter)
-		alike.want(t, "a run behind hung ones", p.Width())
+		synctest.Wait()
+		// Its share depends on the order of the timers, which all fire at once.
+		if len(alike.inFlight) == 0 {
+			t.Error("a run behind hung ones has not begun")
+		}
 	})
 }
 
