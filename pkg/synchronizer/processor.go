@@ -172,28 +172,14 @@ func (p *processor) rediscover(ctx context.Context) {
 	})
 }
 
+// resync runs the owners that have something unwatched or unfinished. The watches speak for the others.
 func (p *processor) resync(ctx context.Context) {
-	for _, o := range dueAtResync(p.owners, p.watches.Retry()) {
-		p.wake(ctx, o, run.Resynced)
-	}
-}
-
-// spotChecks is the number of owners that a resync looks at though the watches cover them.
-const spotChecks = 32
-
-// dueAtResync returns the owners that have something unwatched or unfinished, and a few
-// of the others, by the chance of the map's order. Looking at all would hold up heals.
-func dueAtResync(owners map[mark.Hash]*owner, watchDenied bool) (due []*owner) {
-	covered := 0
-	for _, o := range owners {
-		if o.last.Covered && o.current == nil && !watchDenied {
-			if covered++; covered > spotChecks {
-				continue
-			}
+	denied := p.watches.Retry()
+	for _, o := range p.owners {
+		if denied || !o.last.Covered || o.current != nil {
+			p.wake(ctx, o, run.Resynced)
 		}
-		due = append(due, o)
 	}
-	return due
 }
 
 // shutDown waits for the runs, which have been told to stop, and answers every caller.
