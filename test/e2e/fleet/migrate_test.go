@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -186,7 +187,8 @@ func afterEachWrite(t *testing.T, proxy *apiproxy.Proxy, match apiproxy.Match, s
 		// One that waited here belongs to a process or a connection that is dead by now.
 		if !over && e.HTTP.Context().Err() == nil {
 			answer := httptest.NewRecorder()
-			if e.Server.ServeHTTP(answer, e.HTTP); answer.Code < http.StatusMultipleChoices {
+			// Another blow must not cut it short, or it might land uncounted.
+			if e.Server.ServeHTTP(answer, e.HTTP.WithContext(context.WithoutCancel(e.HTTP.Context()))); answer.Code < http.StatusMultipleChoices {
 				count++
 				strike()
 			}
