@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -323,11 +324,31 @@ func (e *env) records(parts ...string) (secrets []corev1.Secret) {
 	e.t.Helper()
 	for _, part := range parts {
 		var list corev1.SecretList
-		labels := client.MatchingLabels{"tplsync.io/record": part, "tplsync.io/record-of": e.options.ID}
-		e.must(e.cluster.Client.List(e.t.Context(), &list, client.InNamespace(e.options.Namespace), labels))
+		e.must(e.listRecords(part, &list))
 		secrets = append(secrets, list.Items...)
 	}
 	return secrets
+}
+
+func (e *env) listRecords(part string, list client.ObjectList) error {
+	labels := client.MatchingLabels{"tplsync.io/record": part, "tplsync.io/record-of": e.options.ID}
+	return e.cluster.Client.List(e.t.Context(), list, client.InNamespace(e.options.Namespace), labels)
+}
+
+// checkUnlocked fails while a run holds a record's lock, as each does from its first write to its last.
+func (e *env) checkUnlocked() error {
+	const lease = 12 * time.Second
+	var heads metav1.PartialObjectMetadataList
+	heads.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	if err := e.listRecords("head", &heads); err != nil {
+		return err
+	}
+	for _, head := range heads.Items {
+		if renewed, err := time.Parse(time.RFC3339Nano, head.Annotations["tplsync.io/record-lock"]); err == nil && time.Since(renewed).Abs() < lease {
+			return fmt.Errorf("the record %s is locked", head.Name)
+		}
+	}
+	return nil
 }
 
 func (e *env) wantNoRecord() {

@@ -65,20 +65,21 @@ func (e *env) settle(watched ...string) {
 			return slices.ContainsFunc(e.proxy.Requests(), apiproxy.Like(request{Verb: "watch", Resource: resource}))
 		})
 	}
-	e.eventually(func() error {
-		if seen := e.during(func() { time.Sleep(aWhile / 3) }); len(seen) > 0 {
-			return fmt.Errorf("requests go on:%v", last(seen, 20))
-		}
-		return nil
-	})
+	e.awaitLull(apiproxy.Any)
 }
 
-// awaitRunsEnd waits for a lull in which no run is merely waiting for a slow server.
-func (e *env) awaitRunsEnd() {
+// awaitLull waits until no run is at work, and no request that matches has come for a moment.
+// A pause alone would not tell a run that has ended from one that waits for a slow server.
+func (e *env) awaitLull(match apiproxy.Match) {
 	e.t.Helper()
+	underWay := func(r request) bool { return r.Open && !isWatch(r) && r.Verb != "list" }
 	e.eventually(func() error {
-		seen := e.proxy.Requests().Where(func(r request) bool { return r.Open && !isWatch(r) && r.Verb != "list" })
-		if seen = append(seen, e.during(func() { time.Sleep(aWhile / 3) }).Where(isWrite)...); len(seen) > 0 {
+		before := e.proxy.Requests()
+		if err := e.checkUnlocked(); err != nil {
+			return err
+		}
+		time.Sleep(aWhile / 3)
+		if seen := slices.Concat(before.Where(underWay), e.proxy.Requests()[len(before):].Where(match)); len(seen) > 0 {
 			return fmt.Errorf("requests go on:%v", last(seen, 20))
 		}
 		return nil
@@ -88,7 +89,7 @@ func (e *env) awaitRunsEnd() {
 // wantNoWrites wants no write while do runs, nor for a while after.
 func (e *env) wantNoWrites(do func()) {
 	e.t.Helper()
-	e.awaitRunsEnd()
+	e.awaitLull(isWrite)
 	seen := e.during(func() {
 		e.t.Helper()
 		do()

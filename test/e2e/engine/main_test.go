@@ -21,8 +21,8 @@ import (
 var globalLog journal
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so many can share a core. A -parallel flag is parsed later, and wins.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	// The tests mostly wait, so several can share a core. A -parallel flag is parsed later, and wins.
+	if err := flag.Set("test.parallel", "10"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -194,8 +194,7 @@ func TestHostsWhoseRequestsHangDelayNoOther(t *testing.T) {
 		name := fmt.Sprint("stuck-", i)
 		stuck = append(stuck, e.with(host(name)).begin(configMaps(name, 40)...))
 	}
-	e.awaitHits(held, 3)
-	e.settle()
+	e.awaitHits(held, 3*24) // Each has as many in flight as it may, and together they have more than the pool.
 
 	e.sync(configMap("a"), secret("b")).want("Secret/b", report.Created)
 	e.remove("ConfigMap/a")
