@@ -30,6 +30,11 @@ func statusOf(err error) (status metav1.Status) {
 // Answered reports whether the error is the server's answer, and not a failure to reach it.
 func Answered(err error) bool { return statusOf(err).Code != 0 }
 
+// MayHaveLanded reports whether the server may have carried out a write that failed with err.
+func MayHaveLanded(err error) bool {
+	return !Answered(err) || statusOf(err).Code >= http.StatusInternalServerError
+}
+
 // IsGone reports whether the server said that this very object does not exist.
 // A 404 for a version that is no longer served names no object.
 func IsGone(err error, target Target) bool {

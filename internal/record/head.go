@@ -93,13 +93,18 @@ func (s *Session) attempt(ctx context.Context, gate kube.Gate, data map[string][
 	if _, err := s.store.client.Do(ctx, s.headRequest(data, next), &answer); err != nil {
 		return "", err
 	}
-	if left := holdFor - time.Since(started); hold && left <= 0 {
-		return "", fmt.Errorf("%w: the answer took %s", errLockLost, time.Since(started).Round(time.Second))
-	} else if hold && s.expiry == nil {
-		s.expiry = time.AfterFunc(left, func() { s.abort(errLockLost) })
-	} else if hold {
+	if !hold {
+		return answer.ResourceVersion, nil
+	}
+	switch left := holdFor - time.Since(started); {
+	case left <= 0:
+		return "", fmt.Errorf("%w: the answer took %s", ErrLapsed, time.Since(started).Round(time.Second))
+	case s.expiry == nil:
+		s.expiry = time.AfterFunc(left, func() { s.abort(ErrLapsed) })
+	default:
 		s.expiry.Reset(left)
 	}
+	s.renewed = started
 	return answer.ResourceVersion, nil
 }
 

@@ -27,8 +27,8 @@ var (
 	ErrAdvanced = errors.New("another process has changed the record")
 	// ErrLocked means that another process is at work for the owner.
 	ErrLocked = errors.New("another process holds the record's lock")
-
-	errLockLost = errors.New("the record's lock could not be renewed in time")
+	// ErrLapsed means that the lock's time ran out, so that another process may take it.
+	ErrLapsed = errors.New("the record's lock could not be renewed in time")
 )
 
 // lockedOut reports whether a head's lock is another process's, and stands.
@@ -97,29 +97,43 @@ func (s *Session) startRenewal(ctx context.Context) {
 	}
 	go func() {
 		defer close(stopped)
-		ticker := time.NewTicker(renewEvery)
-		defer ticker.Stop()
-		for {
+		for pause := time.Duration(0); ; pause = s.renewIfDue(ctx) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
-			}
-			// After any other failure the next tick tries again, until the expiry.
-			if err := s.renew(ctx); errors.Is(err, ErrAdvanced) {
-				s.abort(err)
+			case <-time.After(pause):
 			}
 		}
 	}()
 }
 
-func (s *Session) renew(ctx context.Context) error {
+// renewIfDue returns the time until the next renewal. As the lock's own time, that counts
+// from when the head's last write was sent: a slow answer must not put it off.
+func (s *Session) renewIfDue(ctx context.Context) time.Duration {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.record.head.lock.IsZero() {
-		return nil // The session is closing.
+		return renewEvery // The session is closing.
 	}
-	return s.write(ctx, nil, nil, s.record.head, true)
+	if left := renewEvery - time.Since(s.renewed); left > 0 {
+		return left
+	}
+	started := time.Now()
+	// After any other failure the next renewal tries again, until the expiry.
+	if err := s.write(ctx, nil, nil, s.record.head, true); errors.Is(err, ErrAdvanced) {
+		s.abort(err)
+	}
+	return renewEvery - time.Since(started)
+}
+
+// checkHeld fails if another process may have taken the lock since its last renewal.
+func (s *Session) checkHeld() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if time.Since(s.renewed) >= holdFor {
+		return ErrLapsed
+	}
+	return nil
 }
 
 func (s *Session) patchLock(ctx context.Context, hold bool) error {

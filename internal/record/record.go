@@ -36,6 +36,9 @@ type Spec struct {
 	Siblings []mark.Hash `json:"siblings,omitempty"`
 }
 
+// SameOrder reports whether two specs are of the same templates, or the same kind of purge.
+func (s Spec) SameOrder(other Spec) bool { return s.Digest == other.Digest && s.Purge == other.Purge }
+
 // Prune is an order's prune policy. The zero value prunes after success.
 type Prune string
 

@@ -224,6 +224,9 @@ func (s *Session) sweep(ctx context.Context, current head) error {
 	selector := labels.Set{labelPart: "shard", labelOwner: string(s.record.Owner.Hash)}
 	err := s.store.list(ctx, selector, func(shard *unstructured.Unstructured) { names = append(names, shard.GetName()) })
 	if err == nil {
+		err = s.checkHeld() // A list that outlasted the lock may have another process's shards.
+	}
+	if err == nil {
 		err = s.deleteShards(ctx, names, current)
 	}
 	s.strays = err != nil

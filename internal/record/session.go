@@ -30,8 +30,10 @@ type Session struct {
 	strays      bool
 	stopRenewal func()
 
-	// writing is held while the head is written. It guards record.head and expiry.
+	// writing is held while the head is written. It guards record.head and the next two.
 	writing sync.Mutex
+	// renewed is when the last write was sent that took or kept the lock.
+	renewed time.Time
 	expiry  *time.Timer
 }
 

@@ -20,6 +20,8 @@ const (
 	lastRetry  = time.Minute
 	// lastPoll is the longest pause while a caller or a wave waits for what no watch covers.
 	lastPoll = 4 * time.Second
+	// maxPauses is how many runs in a row may outlast their lock before a caller is told.
+	maxPauses = 4
 )
 
 var errOvertaken = errors.New("the record has another process's order, whose templates it does not hold; submit an order to go on")
@@ -64,6 +66,9 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		state.record, out.Source.Err, retry = nil, failure, failure.Passing()
 		// A caller is not kept waiting for a cluster that was never reached.
 		out.Pending = retry && (r.Cause != Ordered || r.secured.Load() || contended(err) || kube.Answered(err) && !apierrors.IsUnauthorized(err))
+		// Storing the outcome was a compare-and-swap, so it has shown that nobody came in between.
+		// A suspension that was not stored is not handed on to the next run.
+		out.Paused = errors.Is(err, record.ErrLapsed) && !r.unclosed && state.attempts < maxPauses && (r.secured.Load() || r.Suspend == nil)
 		state.detached = false
 	case state.passive && !r.dry && !out.Over:
 		out.Source.Err = &report.RunError{Err: errOvertaken, Lasting: true}
@@ -73,6 +78,7 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 			retry, limit = true, lastPoll
 		}
 	}
+	out.Overtaken = out.Source.Err == nil && r.isOvertaken()
 	out.RetryAt = r.schedule(retry, limit)
 	state.steady = err == nil && !retry && !r.inspecting() && r.Watches != nil &&
 		!slices.ContainsFunc(r.items(), func(it *item) bool { return !it.outcome.action.Done() || it.entry.Orphan && !it.forgotten })
@@ -81,6 +87,12 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		r.record.Rest()
 	}
 	return out
+}
+
+// isOvertaken reports whether the run has followed another process's order, or found its purge.
+func (r *run) isOvertaken() bool {
+	ours := r.state.order
+	return ours != nil && !r.spec.SameOrder(ours.Spec) && (ours.Spec.Purge == "" || r.record.Exists())
 }
 
 func (r *run) runError(ctx context.Context, err error) *report.RunError {

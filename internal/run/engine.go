@@ -91,6 +91,10 @@ type Outcome struct {
 	Kinds *discovery.Kinds
 	// Pending is set if something unfinished may finish without a new order.
 	Pending bool
+	// Paused is set if the run's only fault was to outlast its lock, which no other process has taken.
+	Paused bool
+	// Overtaken is set if another process has replaced or purged the last order that this one was handed.
+	Overtaken bool
 	// Covered is set if every object is in place, and a watch would tell of any change to it.
 	Covered bool
 	// RetryAt, unless zero, is when to run again.
@@ -122,6 +126,9 @@ type State struct {
 	// rights is what a purge has found that its account stands on.
 	rights []mark.Key
 
+	// unanswered lasts as long as the order, even where the notes go with the record.
+	unanswered map[mark.Key]*unanswered
+
 	notes    map[mark.Key]note
 	roster   Roster
 	attempts int
@@ -137,7 +144,7 @@ func (e *Engine) Run(ctx context.Context, state *State, request Request) Outcome
 		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged}
 		state.unsaved, state.passive, state.roster, state.attempts = true, false, nil, 0
 		request.Reload = request.Reload || state.detached
-		state.detached, state.rights = false, nil
+		state.detached, state.rights, state.unanswered = false, nil, nil
 	}
 	if request.Reload && !state.detached {
 		state.record = nil

@@ -37,6 +37,8 @@ type item struct {
 	// watched is set if a change to the object wakes the owner.
 	watched bool
 	note    note
+	// unanswered is set once an apply has failed that may have landed.
+	unanswered *unanswered
 
 	outcome  outcome
 	warnings []string

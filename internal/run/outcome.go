@@ -90,6 +90,7 @@ func (r *run) finish(ctx context.Context, it *item) {
 	if r.dry {
 		return
 	}
+	r.creditUnanswered(it)
 	r.store(it)
 	if o.wrote() {
 		r.Metrics.Actions.WithLabelValues(string(o.action)).Inc()
@@ -146,6 +147,7 @@ func (r *run) writeBack() {
 	now := time.Now()
 	for _, it := range r.items() {
 		delete(notes, it.entry.Key)
+		r.state.handOnUnanswered(it)
 		if !it.done && !r.dry {
 			r.store(it)
 		}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,6 +35,8 @@ type run struct {
 	restored bool
 	// narrowed is set for a run that deals with only some of the owner's objects.
 	narrowed bool
+	// unclosed is set if the outcome could not be stored.
+	unclosed bool
 
 	record *record.Record
 	spec   record.Spec
@@ -122,7 +125,7 @@ func (r *run) converge(ctx context.Context) error {
 // or failed before, and most likely will again: a heal beside many such is a small run.
 func (r *run) workload() (n int) {
 	for _, it := range r.items() {
-		if it.entry.Note == nil && (it.template == nil || it.Object == nil || it.template.Hash != it.entry.Applied) {
+		if it.entry.Note == nil && (it.template == nil || it.Object == nil || r.facts(it, false).Changed()) {
 			n++
 		}
 	}
@@ -186,7 +189,7 @@ func (r *run) reload(ctx context.Context) error {
 	case loaded.HoldsTemplates() && !r.Records.OmitTemplates:
 		r.Templates, r.restored, state.passive = templates, true, false
 	default:
-		state.passive = state.order == nil || stored.Digest != state.order.Spec.Digest || stored.Purge != state.order.Spec.Purge
+		state.passive = state.order == nil || !stored.SameOrder(state.order.Spec)
 	}
 	return nil
 }
@@ -231,10 +234,9 @@ func (r *run) close(ctx context.Context, err error) error {
 	if err == nil && r.spec.Purge != "" && r.record.Len() == 0 {
 		return r.dropRecord(closing)
 	}
-	if closeErr := r.session.Close(closing); err == nil {
-		return closeErr
-	}
-	return err
+	closeErr := r.session.Close(closing)
+	r.unclosed = closeErr != nil
+	return cmp.Or(err, closeErr)
 }
 
 // dropRecord deletes the record of a purge.

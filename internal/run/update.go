@@ -55,21 +55,33 @@ func (r *run) create(ctx context.Context, it *item, reason report.Reason) error 
 		answer, err = want, nil
 	}
 	if err != nil {
+		r.noteUnanswered(it, err, it.created(reason))
 		return err
 	}
-	t := it.begin(reason)
-	it.outcome = outcome{action: report.Created, reason: t.reason}
-	switch {
-	case e.Recreating:
-		it.outcome.action = report.Recreated
-	case reason == report.ReasonHealed:
-		it.outcome.reason, t.before, t.drift = reason, nil, []report.Drift{{Change: report.Removed}}
-	case reason == report.ReasonMissingNamespace:
-		it.outcome.message = "templates live in it, and it was missing"
+	it.outcome = it.created(reason)
+	if t := it.begin(reason); reason == report.ReasonHealed && !e.Recreating {
+		t.before, t.drift = nil, []report.Drift{{Change: report.Removed}}
 	}
 	e.Finished, e.Failed = false, false
 	r.applied(it, want, answer, false)
 	return nil
+}
+
+// created is the outcome of a create that has gone through.
+func (it *item) created(reason report.Reason) outcome {
+	o := outcome{action: report.Created, reason: reason}
+	if it.trail != nil {
+		o.reason = it.trail.reason
+	}
+	switch {
+	case it.entry.Recreating:
+		o.action = report.Recreated
+	case reason == report.ReasonHealed:
+		o.reason = reason
+	case reason == report.ReasonMissingNamespace:
+		o.message = "templates live in it, and it was missing"
+	}
+	return o
 }
 
 // update applies a template to an object that exists.
@@ -109,6 +121,7 @@ func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
 	seen := it.Object
 	answer, err := r.applyOrPreview(ctx, it, want)
 	if err != nil {
+		r.noteUnanswered(it, err, outcome{action: report.Updated, reason: t.reason})
 		return r.rejected(ctx, it, want, err)
 	}
 	it.outcome = outcome{action: report.Updated, reason: t.reason}

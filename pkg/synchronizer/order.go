@@ -87,7 +87,7 @@ type PurgeOptions struct {
 
 var (
 	// ErrSuperseded answers an order that the owner's next order replaced
-	// before it started, or while its caller was waiting.
+	// before it started, or while its caller was waiting. That may be another process's.
 	ErrSuperseded = errors.New("superseded by a newer order")
 	// ErrStopped answers a call that the synchronizer's shutdown cut short.
 	ErrStopped = errors.New("the synchronizer has stopped")

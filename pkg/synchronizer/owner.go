@@ -245,6 +245,9 @@ func (p *processor) finish(ctx context.Context, f finishedRun) {
 	outcome.Templates = nil
 	o.last, o.hasRun, o.resuming = outcome, true, false
 
+	if outcome.Overtaken {
+		o.dismiss(ErrSuperseded)
+	}
 	if finished.ticket != nil {
 		o.waiting = append(o.waiting, finished.ticket)
 	}

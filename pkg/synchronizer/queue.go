@@ -184,8 +184,11 @@ func (t *ticket) close(cause error) {
 
 // keepsWaiting reports whether the caller wants more than an outcome gives, and may get it.
 func (t *ticket) keepsWaiting(outcome run.Outcome) bool {
-	if t.wait == WaitForRun || t.ctx.Err() != nil || outcome.Over {
+	if t.ctx.Err() != nil || outcome.Over {
 		return false
+	}
+	if t.wait == WaitForRun {
+		return outcome.Paused
 	}
 	result := report.Result{Objects: outcome.Roster.Objects()}
 	if outcome.Source.Err != nil || !result.Applied() {
