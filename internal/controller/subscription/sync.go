@@ -25,6 +25,7 @@ const (
 // submits nothing, and the synchronizer goes on healing from the last order.
 func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want goal, last outcome, moved func()) outcome {
 	result := outcome{wanted: orderOf(sub, ""), hold: want.refusal}
+	asked := last.owesSync || want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
 	if last.wanted.Spec == result.wanted.Spec {
 		result.wanted = last.wanted
 	}
@@ -37,15 +38,13 @@ func (r *reconciler) sync(ctx context.Context, sub *v1alpha1.Subscription, want 
 		result.hold = suspended
 	}
 	if err == nil && result.hold.None() {
-		asked := last.owesSync || want.syncRequest != "" && want.syncRequest != cmp.Or(last.goal.syncRequest, sub.Status.LastSyncRequest)
 		// The order of a cancelled attempt may still be on its way to replace what is recorded.
 		err = r.advance(ctx, sub, &result, last, asked || verdict.Queued(state), moved)
-		result.owesSync = asked && err != nil
 	}
 
 	interval := intervalOf(sub)
 	if err != nil {
-		result.hold = verdict.For(err)
+		result.hold, result.owesSync = verdict.For(err), asked
 	}
 	if err != nil && !result.hopeless {
 		result.retry(last, min(firstRetry, interval), max(longestRetry, interval))

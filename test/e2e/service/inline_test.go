@@ -71,22 +71,46 @@ func TestAppliedInlineObjectsAreReadAgainOnlyWhenNeeded(t *testing.T) {
 }
 
 func TestAForcedSyncThatFailsIsTriedAgain(t *testing.T) {
-	n := newTenant(t)
-	n.subscribe("shop", inline(configMap("a", "1")))
-	n.ready("shop")
-	isRead := apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "subscriptions", Namespace: n.namespace})
-	fault := n.manager.proxy.InterceptN(1, isRead, apiproxy.Fail(http.StatusInternalServerError))
-	n.syncNow("shop")
-	n.eventually(func() error {
-		orders := 0
-		for line := range strings.Lines(n.manager.Log()) {
-			if containsAll(line, n.namespace, "Submitting an order") == nil {
-				orders++
+	const name = "forced" // No other test's record has it.
+	source := inline(configMap("a", "1"))
+	wantSecondOrder := func(n *tenant, fault *apiproxy.Rule) {
+		n.t.Helper()
+		n.eventually(func() error {
+			orders := 0
+			for line := range strings.Lines(n.manager.Log()) {
+				if containsAll(line, n.namespace, "Submitting an order") == nil {
+					orders++
+				}
 			}
-		}
-		return equal("faults and orders", fmt.Sprint(fault.Hits(), orders), "1 2")
+			return equal("faults and orders", fmt.Sprint(fault.Hits(), orders), "1 2")
+		})
+		n.ready(name)
+	}
+
+	t.Run("at the source", func(t *testing.T) {
+		n := newTenant(t)
+		n.subscribe(name, source)
+		n.ready(name)
+		isRead := apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "subscriptions", Namespace: n.namespace})
+		fault := n.manager.proxy.InterceptN(1, isRead, apiproxy.Fail(http.StatusInternalServerError))
+		n.syncNow(name)
+		wantSecondOrder(n, fault)
 	})
-	n.ready("shop")
+
+	t.Run("at the end of a suspension", func(t *testing.T) {
+		n := newTenant(t)
+		n.subscribe(name, source)
+		n.ready(name)
+		n.subscribe(name, source, "suspend: true")
+		n.await(name, v1alpha1.ReasonSuspended)
+		isRecordWrite := func(r apiproxy.Request) bool {
+			return r.IsWrite() && r.Resource == "secrets" && strings.Contains(r.Name, name)
+		}
+		fault := n.manager.proxy.InterceptN(1, isRecordWrite, apiproxy.Fail(http.StatusForbidden))
+		n.patch(&v1alpha1.Subscription{ObjectMeta: n.meta(name)},
+			fmt.Sprintf(`{"metadata": {"annotations": {%q: "now"}}, "spec": {"suspend": false}}`, v1alpha1.AnnotationSyncNow))
+		wantSecondOrder(n, fault)
+	})
 }
 
 func TestCRDWithItsObjectInATargetNamespace(t *testing.T) {
