@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
 const (
@@ -79,7 +80,7 @@ func exitFor(result report.Result, err error, wantHealthy bool) error {
 	switch {
 	case changedNothing(result, err):
 		return cause
-	case runFailed || !result.Applied():
+	case runFailed || !result.Applied() || errors.Is(err, synchronizer.ErrSuperseded):
 		return &exitError{code: exitUnfinished, cause: cause}
 	case wantHealthy && !result.Healthy():
 		return &exitError{code: exitUnhealthy, cause: cause}

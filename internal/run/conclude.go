@@ -44,6 +44,10 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 	if err == nil || r.secured.Load() {
 		state.unsaved = false
 	}
+	state.wrote = state.wrote || r.wrote.Load()
+	if state.lapses++; !errors.Is(err, record.ErrLapsed) {
+		state.lapses = 0
+	}
 	out.Over = err == nil && (r.isOver() || state.detached && r.record.Len() == 0)
 	if out.Over && r.Watches != nil {
 		r.Watches.Use(r.self, nil)
@@ -68,17 +72,17 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		out.Pending = retry && (r.Cause != Ordered || r.secured.Load() || contended(err) || kube.Answered(err) && !apierrors.IsUnauthorized(err))
 		// Storing the outcome was a compare-and-swap, so it has shown that nobody came in between.
 		// A suspension that was not stored is not handed on to the next run.
-		out.Paused = errors.Is(err, record.ErrLapsed) && !r.unclosed && state.attempts < maxPauses && (r.secured.Load() || r.Suspend == nil)
+		out.Paused = state.lapses > 0 && state.lapses <= maxPauses && !r.unclosed && (r.secured.Load() || r.Suspend == nil)
 		state.detached = false
 	case state.passive && !r.dry && !out.Over:
-		out.Source.Err = &report.RunError{Err: errOvertaken, Lasting: true}
+		out.Source.Err = &report.RunError{Err: errOvertaken, Lasting: true, Wrote: state.wrote}
 	case !r.spec.Suspended:
 		var poll bool
 		if out.Pending, retry, poll = r.prospects(); poll {
 			retry, limit = true, lastPoll
 		}
 	}
-	out.Overtaken = out.Source.Err == nil && r.isOvertaken()
+	out.Overtaken = err == nil && r.isOvertaken()
 	out.RetryAt = r.schedule(retry, limit)
 	state.steady = err == nil && !retry && !r.inspecting() && r.Watches != nil &&
 		!slices.ContainsFunc(r.items(), func(it *item) bool { return !it.outcome.action.Done() || it.entry.Orphan && !it.forgotten })
@@ -105,7 +109,7 @@ func (r *run) runError(ctx context.Context, err error) *report.RunError {
 		r.Metrics.Failures.WithLabelValues("Run").Inc()
 		klog.FromContext(ctx).Error(err, "The run failed")
 	}
-	return &report.RunError{Err: err, Lasting: !passing || errors.As(err, &unreadable), Wrote: r.wrote.Load()}
+	return &report.RunError{Err: err, Lasting: !passing || errors.As(err, &unreadable), Wrote: r.state.wrote}
 }
 
 // prospects says whether anything may still finish by itself, whether a fault

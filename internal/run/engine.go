@@ -126,8 +126,11 @@ type State struct {
 	// rights is what a purge has found that its account stands on.
 	rights []mark.Key
 
-	// unanswered lasts as long as the order, even where the notes go with the record.
+	// These last as long as the order, even where the notes go with the record. wrote is set
+	// once a run has written to an object, and lapses counts the latest that outlasted their lock.
 	unanswered map[mark.Key]*unanswered
+	wrote      bool
+	lapses     int
 
 	notes    map[mark.Key]note
 	roster   Roster
@@ -144,7 +147,8 @@ func (e *Engine) Run(ctx context.Context, state *State, request Request) Outcome
 		state.order = &Request{Spec: request.Spec, Privileged: request.Privileged}
 		state.unsaved, state.passive, state.roster, state.attempts = true, false, nil, 0
 		request.Reload = request.Reload || state.detached
-		state.detached, state.rights, state.unanswered = false, nil, nil
+		state.detached, state.rights = false, nil
+		state.unanswered, state.wrote, state.lapses = nil, false, 0
 	}
 	if request.Reload && !state.detached {
 		state.record = nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tplsync/tplsync/internal/fields"
+	"github.com/tplsync/tplsync/internal/record"
 	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
@@ -47,9 +48,9 @@ func (r *run) inspectStep(ctx context.Context, it *item) error {
 	case e.Orphan && live == nil && it.Fresh:
 		it.outcome = outcome{action: report.Pruned}
 	case e.Note != nil && e.Note.Action != report.Terminating && e.Note.Reason != report.ReasonFight:
-		it.outcome = outcome{action: e.Note.Action, reason: e.Note.Reason, message: e.Note.Message}
+		it.outcome = noted(*e.Note)
 	case e.Orphan || e.UID == "":
-		it.outcome = outcome{action: report.Waiting, reason: report.ReasonInterrupted, message: "the last run did not finish with it"}
+		it.outcome = noted(unfinished)
 	case !it.served():
 		it.outcome = outcome{action: report.Waiting, reason: report.ReasonUnknownKind, message: "its kind is not served"}
 	case live == nil && e.RunsOnce:
@@ -65,6 +66,10 @@ func (r *run) inspectStep(ctx context.Context, it *item) error {
 		}
 	}
 	return nil
+}
+
+func noted(note record.Note) outcome {
+	return outcome{action: note.Action, reason: note.Reason, message: note.Message}
 }
 
 // driftOf says how an object that has just been read differs from its entry, if that is drift.

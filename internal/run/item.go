@@ -37,7 +37,8 @@ type item struct {
 	// watched is set if a change to the object wakes the owner.
 	watched bool
 	note    note
-	// unanswered is set once an apply has failed that may have landed.
+	// inDoubt is set if the last write was sent and failed, but may have landed. unanswered is set once an apply has.
+	inDoubt    bool
 	unanswered *unanswered
 
 	outcome  outcome

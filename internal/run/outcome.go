@@ -14,6 +14,7 @@ import (
 	"github.com/tplsync/tplsync/internal/mark"
 	"github.com/tplsync/tplsync/internal/observe"
 	"github.com/tplsync/tplsync/internal/record"
+	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -90,7 +91,7 @@ func (r *run) finish(ctx context.Context, it *item) {
 	if r.dry {
 		return
 	}
-	r.creditUnanswered(it)
+	r.creditUnanswered(ctx, it)
 	r.store(it)
 	if o.wrote() {
 		r.Metrics.Actions.WithLabelValues(string(o.action)).Inc()
@@ -110,6 +111,20 @@ func (r *run) finish(ctx context.Context, it *item) {
 		defer r.progress.Unlock()
 		if r.progress.done++; r.Cause == Ordered || o.wrote() || !o.action.Done() && !it.carried {
 			r.Progress(r.state.Owner.Host, r.object(it), r.progress.done, max(r.progress.done, len(r.wanted)+len(r.orphans)))
+		}
+	}
+}
+
+// unfinished is the note of an object from the run's start until its outcome.
+var unfinished = record.Note{Action: report.Waiting, Reason: report.ReasonInterrupted, Message: "the last run did not finish with it"}
+
+// noteChanges has the intent say which objects are to change. If the run is cut short, a
+// status that has no templates would else find them as they were last applied, and call them unchanged.
+func (r *run) noteChanges() {
+	for _, it := range r.wanted {
+		if e := &it.entry; e.Note == nil && e.UID != "" && it.outcome.action == "" && it.template.Mode != template.CreateOnly && r.facts(it, false).Changed() {
+			e.Note = &unfinished
+			r.record.Update(*e)
 		}
 	}
 }

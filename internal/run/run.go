@@ -111,6 +111,7 @@ func (r *run) converge(ctx context.Context) error {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
+	r.noteChanges()
 	r.lane.Expect(r.workload())
 	if err := r.openRecord(ctx); err != nil {
 		return err
@@ -121,11 +122,13 @@ func (r *run) converge(ctx context.Context) error {
 	return nil
 }
 
-// workload guesses how many objects the run will write. One with a note has waited
-// or failed before, and most likely will again: a heal beside many such is a small run.
+// workload guesses how many objects the run will write. One that has waited
+// or failed before most likely will again: a heal beside many such is a small run.
 func (r *run) workload() (n int) {
 	for _, it := range r.items() {
-		if it.entry.Note == nil && (it.template == nil || it.Object == nil || r.facts(it, false).Changed()) {
+		switch note := it.entry.Note; {
+		case note != nil && *note != unfinished:
+		case it.template == nil || it.Object == nil || r.facts(it, false).Changed():
 			n++
 		}
 	}

@@ -1,9 +1,9 @@
 package run
 
 import (
+	"context"
 	"time"
 
-	"github.com/tplsync/tplsync/internal/kube"
 	"github.com/tplsync/tplsync/internal/mark"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -22,9 +22,9 @@ type unanswered struct {
 	ordered time.Time
 }
 
-// noteUnanswered is for an apply that has failed with err.
-func (r *run) noteUnanswered(it *item, err error, intended outcome) {
-	if !kube.MayHaveLanded(err) || it.template.Hash == it.entry.Applied && !it.entry.Recreating {
+// noteUnanswered is for an apply that has failed.
+func (r *run) noteUnanswered(it *item, intended outcome) {
+	if !it.inDoubt || it.template.Hash == it.entry.Applied && !it.entry.Recreating {
 		return
 	}
 	it.unanswered = &unanswered{outcome: intended, ordered: r.client.Now().Add(-time.Since(r.Since))}
@@ -34,16 +34,23 @@ func (r *run) noteUnanswered(it *item, err error, intended outcome) {
 }
 
 // creditUnanswered gives an item the outcome of an earlier run's apply that turns out to have landed.
-func (r *run) creditUnanswered(it *item) {
+func (r *run) creditUnanswered(ctx context.Context, it *item) {
 	earlier := r.state.unanswered[it.entry.Key]
 	switch {
-	case earlier == nil || it.outcome.action != report.Unchanged || it.Object == nil:
+	case earlier == nil || r.inspecting() || it.outcome.action != report.Unchanged || it.Object == nil:
 	case it.Object.ResourceVersion == earlier.before:
-	case earlier.before == "" && it.live != nil && it.live.GetCreationTimestamp().Add(clockSlack).Before(earlier.ordered):
-		// It was there already, from a record that has been lost.
-	default:
+	case earlier.before != "" || r.createdSince(ctx, it, earlier.ordered):
 		it.outcome = earlier.outcome
 	}
+}
+
+// createdSince tells an object that a create made from one that was there already, from a record that has been lost.
+func (r *run) createdSince(ctx context.Context, it *item, since time.Time) bool {
+	live := it.live
+	if live == nil {
+		live, _ = r.client.Get(ctx, it.target()) // What cannot be shown is not claimed.
+	}
+	return live != nil && !live.GetCreationTimestamp().Add(clockSlack).Before(since)
 }
 
 // handOnUnanswered keeps an item's open question for the order's next run.

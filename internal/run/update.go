@@ -55,7 +55,7 @@ func (r *run) create(ctx context.Context, it *item, reason report.Reason) error 
 		answer, err = want, nil
 	}
 	if err != nil {
-		r.noteUnanswered(it, err, it.created(reason))
+		r.noteUnanswered(it, it.created(reason))
 		return err
 	}
 	it.outcome = it.created(reason)
@@ -121,7 +121,7 @@ func (r *run) update(ctx context.Context, it *item, d plan.Decision) error {
 	seen := it.Object
 	answer, err := r.applyOrPreview(ctx, it, want)
 	if err != nil {
-		r.noteUnanswered(it, err, outcome{action: report.Updated, reason: t.reason})
+		r.noteUnanswered(it, outcome{action: report.Updated, reason: t.reason})
 		return r.rejected(ctx, it, want, err)
 	}
 	it.outcome = outcome{action: report.Updated, reason: t.reason}

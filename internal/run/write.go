@@ -25,6 +25,7 @@ import (
 const noVersion = "9223372036854775807"
 
 func (r *run) write(ctx context.Context, it *item, request kube.Request) (*unstructured.Unstructured, error) {
+	it.inDoubt = false
 	if request.DryRun = request.DryRun || r.dry; !request.DryRun {
 		if e := &it.entry; it.template != nil && e.UID != "" && (it.Object == nil || it.Object.UID != e.UID) {
 			// With a predecessor's UID in the record, a kill would leave marks or a claim on what may never be pruned.
@@ -43,6 +44,7 @@ func (r *run) write(ctx context.Context, it *item, request kube.Request) (*unstr
 		request.Manager = r.self.Manager()
 	}
 	answer, warnings, err := r.client.Object(ctx, request)
+	it.inDoubt = err != nil && !request.DryRun && kube.MayHaveLanded(err)
 	if it.isSecret() && len(warnings) > 0 {
 		warnings = []string{"the server has a warning, which is withheld for a Secret"}
 	}

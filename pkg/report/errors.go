@@ -34,7 +34,7 @@ type RunError struct {
 	Err error
 	// Lasting is set where trying again will not help, as for a damaged record.
 	Lasting bool
-	// Wrote is set if the run had written to an object by then.
+	// Wrote is set if this run, or an earlier one of the same order, had written to an object by then.
 	Wrote bool
 }
 

@@ -63,7 +63,8 @@ type Wait int
 
 // The ways to wait. The last two end early once only lasting failures are left.
 const (
-	// WaitForRun, the default, returns after the order's first run.
+	// WaitForRun, the default, returns after the order's first run. If a slow server
+	// costs that run the record's lock, it waits for up to four more to go on with it.
 	WaitForRun Wait = iota
 	// WaitForApplied also follows waves, deletions and passing faults.
 	WaitForApplied
@@ -72,7 +73,7 @@ const (
 )
 
 // PurgeOptions configures a purge. The zero value deletes what every source of
-// the host has, and returns after one run.
+// the host has, and returns as WaitForRun does.
 type PurgeOptions struct {
 	// Sources limits the purge to these sources.
 	Sources []string

@@ -245,13 +245,14 @@ func (p *processor) finish(ctx context.Context, f finishedRun) {
 	outcome.Templates = nil
 	o.last, o.hasRun, o.resuming = outcome, true, false
 
-	if outcome.Overtaken {
-		o.dismiss(ErrSuperseded)
-	}
 	if finished.ticket != nil {
 		o.waiting = append(o.waiting, finished.ticket)
 	}
 	o.waiting = slices.DeleteFunc(o.waiting, func(t *ticket) bool {
+		if outcome.Overtaken && t.request.Cause == run.Ordered {
+			t.close(ErrSuperseded)
+			return true
+		}
 		// At shutdown the caller is told ErrStopped, and the last error before it.
 		cutShort := ctx.Err() != nil && errors.Is(outcome.Source.Err, context.Cause(ctx))
 		if t.update(outcome, cutShort); cutShort || t.keepsWaiting(outcome) {

@@ -336,6 +336,17 @@ func TestAWatchOutlastsABriefRefusal(t *testing.T) {
 	e.awaitField("ConfigMap/a", key, "1")
 }
 
+func TestAResyncTakesOverFromAWatchThatIsRefusedForGood(t *testing.T) {
+	e := newEnv(t, quickResync)
+	e.sync(configMap("a"))
+	e.settle("configmaps")
+	refused := e.proxy.Intercept(func(r request) bool { return r.Resource == "configmaps" && (isWatch(r) || r.Verb == "list") }, apiproxy.Fail(http.StatusForbidden))
+	e.proxy.Disconnect()
+	e.awaitHits(refused, 1)
+	e.edit("ConfigMap/a", value("edited"))
+	e.awaitField("ConfigMap/a", key, "1")
+}
+
 func TestAnEventThatHangsDoesNotHoldUpTheNextHeal(t *testing.T) {
 	e := newEnv(t)
 	e.sync(configMap("a", value("wanted")), configMap("b", value("wanted")))

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"testing"
 
+	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
@@ -83,4 +84,22 @@ func TestAKillAtEveryRequestOfAChangeToAShardedRecord(t *testing.T) {
 			e.wantGone("ConfigMap/bulk-0", "ConfigMap/new")
 			e.wantNoRecord()
 		})
+}
+
+func TestAfterAKillAStatusTellsOfTheChangesThatWereNotMade(t *testing.T) {
+	e := newEnv(t, oneShot, omitTemplates)
+	e.submit(configMap("changed"), configMap("same")).ok()
+	held := e.hang(writeOf("changed"))
+	running := e.begin(configMap("changed", value("2")), configMap("same"))
+	e.awaitHits(held, 1)
+	e.kill()
+	<-running.done
+	held.Remove()
+	e.start()
+	e.standing().want("ConfigMap/changed", report.Waiting, report.ReasonInterrupted).want("ConfigMap/same", report.Unchanged)
+
+	// Going back to the order before leaves nothing of the note.
+	e.with(untilApplied).submit(configMap("changed"), configMap("same")).ok().only(2, report.Unchanged)
+	e.restart()
+	e.standing().only(2, report.Unchanged)
 }

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -77,35 +76,34 @@ func TestAProcessThatLostItsLockWritesNoMore(t *testing.T) {
 	e.wantGone("Job/stale")
 }
 
-func TestARunThatOutlastsItsLockGoesOnIfNobodyTookIt(t *testing.T) {
-	e := newEnv(t)
-	e.sync(configMap("slow-changed"), configMap("old"))
-	isRenewal := func(r request) bool { return isRecord(r) && r.Verb == "patch" }
-	renewals := e.hang(isRenewal)
-	// These land, but have no answer by the time that the lock lapses and they are given up.
-	unanswered := e.proxy.InterceptN(2, writeOf("slow"), func(x apiproxy.Exchange) {
-		x.Server.ServeHTTP(httptest.NewRecorder(), x.HTTP)
-		<-x.HTTP.Context().Done()
-		renewals.Remove()
-	})
-	e.submit(configMap("slow-changed", value("2")), configMap("slow-new"), job("later")).ok().
-		want("ConfigMap/slow-changed", report.Updated).want("ConfigMap/slow-new", report.Created).
-		want("Job/later", report.Created).want("ConfigMap/old", report.Pruned)
-	e.awaitHits(unanswered, 2)
-	e.wantQuiet()
-}
-
 func TestACallerWhoseOrderAnotherProcessReplacesIsToldSo(t *testing.T) {
-	for name, replace := range map[string]func(*env){
-		"by an order": func(e *env) { e.with(untilApplied).submit(configMap("other")).ok() },
-		"by a purge":  func(e *env) { e.purge() },
+	order := func(e *env) { e.with(untilApplied).submit(configMap("other")).ok() }
+	for name, tc := range map[string]struct {
+		replace  func(*env)
+		settings []setting
+	}{
+		"by an order":                   {replace: order},
+		"by an order without templates": {replace: order, settings: []setting{oneShot, omitTemplates}},
+		"by a purge":                    {replace: func(e *env) { e.purge() }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := newEnv(t)
+			e := newEnv(t, tc.settings...)
 			waiting := e.with(untilHealthy).begin(deployment("web"))
 			e.awaitLive("Deployment/web")
-			replace(e.spawn(e.user))
-			waiting.answer().failsWith(synchronizer.ErrSuperseded)
+			tc.replace(e.spawn(e.user, tc.settings...))
+			waiting.answer().failsWith(synchronizer.ErrSuperseded).want("Deployment/web", report.Created)
 		})
 	}
+}
+
+func TestTheLoserOfARaceClaimsNoneOfTheWinnersWrites(t *testing.T) {
+	e := newEnv(t, oneShot, omitTemplates)
+	e.submit(configMap("a")).ok()
+	templates := []object{configMap("a", value("2")), configMap("new")}
+	intent := e.proxy.InterceptN(1, isRecordWrite, apiproxy.Hang())
+	loser := e.with(untilApplied).begin(templates...)
+	e.awaitHits(intent, 1)
+	e.spawn(e.user, oneShot, omitTemplates).submit(templates...).ok()
+	intent.Remove()
+	loser.answer().ok().only(2, report.Unchanged)
 }

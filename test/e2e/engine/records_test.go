@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -237,48 +235,6 @@ func TestABadRecordStopsItsOwnerAndPrunesNothing(t *testing.T) {
 			// Deleting the record is the way out.
 			e.deleteRecords("head")
 			e.submit(bulky(test.size)...).ok().count(report.Created, 0)
-		})
-	}
-}
-
-func TestAWriteWhoseAnswerIsLost(t *testing.T) {
-	// The run writes the intent, three objects and the outcome.
-	for lost := int32(1); lost <= 5; lost++ {
-		t.Run(fmt.Sprint("write ", lost), func(t *testing.T) {
-			e := newEnv(t)
-			e.sync(configMap("changed"), configMap("old"))
-			var writes atomic.Int32
-			dropped := e.proxy.Intercept(func(r request) bool { return isWrite(r) && writes.Add(1) == lost }, apiproxy.DropAnswer())
-			e.with(untilApplied).submit(configMap("changed", value("2")), configMap("new")).ok().
-				want("ConfigMap/changed", report.Updated).want("ConfigMap/new", report.Created).want("ConfigMap/old", report.Pruned)
-			e.awaitHits(dropped, 1)
-			e.wantField("ConfigMap/changed", key, "2")
-			e.wantGone("ConfigMap/old")
-			e.wantQuiet()
-			e.restart()
-			e.purge().only(2, report.Pruned)
-		})
-	}
-}
-
-func TestAWriteThatFailedAndDidNotLandIsNotCredited(t *testing.T) {
-	// With the record lost, an apply is sent for an object that needs none.
-	for name, watched := range map[string]bool{"a create": false, "an update": true} {
-		t.Run(name, func(t *testing.T) {
-			e := newEnv(t)
-			e.sync(configMap("a"))
-			created := e.get("ConfigMap/a").GetCreationTimestamp()
-			e.await("the object is plainly older than the order", func() bool { return time.Since(created.Time) > 4*time.Second })
-			e.stop()
-			e.deleteRecords("head")
-			e.start()
-			if watched {
-				e.with(host("other")).sync(configMap("other"))
-				e.settle("configmaps")
-			}
-			fault := e.proxy.InterceptN(1, writeOf("a"), apiproxy.Fail(http.StatusServiceUnavailable))
-			e.with(untilApplied).submit(configMap("a")).ok().only(1, report.Unchanged)
-			e.awaitHits(fault, 1)
 		})
 	}
 }
