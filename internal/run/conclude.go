@@ -95,8 +95,15 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 
 // isOvertaken reports whether the run has followed another process's order, or found its purge.
 func (r *run) isOvertaken() bool {
-	ours := r.state.order
-	return ours != nil && !r.spec.SameOrder(ours.Spec) && (ours.Spec.Purge == "" || r.record.Exists())
+	switch ours := r.state.order; {
+	case ours == nil:
+		return false
+	case ours.Spec.Purge != "" && !r.record.Exists():
+		// Only the purge that took the record away knows what became of the objects that ours had left.
+		return r.views == nil && slices.ContainsFunc(r.state.roster, func(l line) bool { return !l.rest.Action.Done() })
+	default:
+		return !r.spec.SameOrder(ours.Spec)
+	}
 }
 
 func (r *run) runError(ctx context.Context, err error) *report.RunError {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -94,6 +95,18 @@ func TestACallerWhoseOrderAnotherProcessReplacesIsToldSo(t *testing.T) {
 			waiting.answer().failsWith(synchronizer.ErrSuperseded).want("Deployment/web", report.Created)
 		})
 	}
+}
+
+func TestACallerWhosePurgeAnotherProcessFinishesIsToldSo(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("refused"))
+	refused := e.proxy.Intercept(writeOf("refused"), apiproxy.Fail(http.StatusServiceUnavailable))
+	waiting := e.beginPurge(synchronizer.PurgeOptions{Wait: true})
+	e.awaitHits(refused, 1)
+	e.spawn(e.user).tryPurge(synchronizer.PurgeOptions{Release: true, Wait: true}).ok().only(1, report.Released)
+	waiting.answer().failsWith(synchronizer.ErrSuperseded)
+	e.purge().only(0, report.Pruned)
+	e.awaitLive("ConfigMap/refused")
 }
 
 func TestTheLoserOfARaceClaimsNoneOfTheWinnersWrites(t *testing.T) {
