@@ -42,7 +42,7 @@ func TestExitCodes(t *testing.T) {
 		{"timed out before the run", nil, late, true, 2, "error: timed out\n"},
 		{"outage after a write", []report.Object{slow}, &report.RunError{Err: outage, Wrote: true}, true, 1, "error: outage\n"},
 		{"outage before any", []report.Object{waiting}, &report.RunError{Err: outage}, false, 2, "error: outage\n"},
-		{"replaced by another process", []report.Object{slow}, synchronizer.ErrSuperseded, true, 1, "error: superseded by a newer order\n"},
+		{"replaced by another process", []report.Object{slow}, synchronizer.ErrSuperseded, true, 1, "error: superseded by a newer order or purge\n"},
 		{"refused", nil, fmt.Errorf("a.yaml:1: %w", &report.OrderError{Message: "no"}), false, 2, "error: a.yaml:1: order refused: no\n"},
 		{"not healthy in time", []report.Object{healthy, slow}, late, true, 3, "error: timed out\n"},
 	} {

@@ -60,6 +60,9 @@ type head struct {
 	Templates *table `json:"templates,omitempty"`
 	// Sharded stays set once there have been shards, so that a purge looks for strays.
 	Sharded bool `json:"sharded,omitempty"`
+	// Due has a bit for each entry, by kind, group, namespace and name, from the lowest bit. It is set if the
+	// order calls for a write that has no outcome yet. In the entries, it would have the intent rewrite their shards.
+	Due []byte `json:"due,omitempty"`
 
 	version string
 	writer  string

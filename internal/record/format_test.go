@@ -96,7 +96,7 @@ func TestFormat1Opens(t *testing.T) {
 
 const (
 	fullHead = `{"spec":{"digest":"000000000000000000000000","revision":"r","serviceAccount":"a","adopt":true,"takeFrom":["n/h"],` +
-		`"recreate":true,"requireKinds":true,"prune":"Never","purge":"Release","suspended":true,"siblings":["s"]},"entries":{},"sharded":true}`
+		`"recreate":true,"requireKinds":true,"prune":"Never","purge":"Release","suspended":true,"siblings":["s"]},"entries":{},"sharded":true,"due":"AQ=="}`
 	fullEntries = `[{"group":"batch","version":"v1","kind":"Job","resource":"jobs","namespace":"n","name":"j","uid":"u",` +
 		`"applied":"010000000000000000000000","wave":-1,"core":"18446744073709551615","ruled":"2","memo":"m","retains":true,"claimed":true,` +
 		`"implicit":true,"release":true,"runsOnce":true,"orphan":true,"recreating":true,"finished":true,"failed":true,` +
@@ -124,7 +124,7 @@ func TestFormat1KeepsEveryField(t *testing.T) {
 		Retains: true, Claimed: true, Implicit: true, Release: true, RunsOnce: true, Orphan: true, Recreating: true, Finished: true, Failed: true,
 		Note: &Note{Action: report.Kept, Reason: report.ReasonInUse, Message: "why"},
 	}
-	if !reflect.DeepEqual(record.Spec(), spec) || !reflect.DeepEqual(record.Entry(entry.Key), entry) {
+	if !reflect.DeepEqual(record.Spec(), spec) || !reflect.DeepEqual(record.Entry(entry.Key), entry) || !record.IsDue(entry.Key) {
 		t.Errorf("got %+v and %+v", record.Spec(), record.Entry(entry.Key))
 	}
 	for want, written := range map[string][]byte{fullHead: encodeJSON(record.head), fullEntries: encodeEntries([]*Entry{entry})} {

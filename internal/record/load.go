@@ -72,6 +72,7 @@ func open(ctx context.Context, owner mark.Owner, secret *corev1.Secret, withTemp
 	if record.entries, err = entriesOf(entries); err != nil {
 		return nil, nil, err
 	}
+	record.loadDue(record.head.Due)
 	if !record.HoldsTemplates() || !withTemplates {
 		return record, nil, nil
 	}

@@ -120,6 +120,8 @@ type Record struct {
 	packed  []byte
 	// touched holds the keys of the entries that differ from what is stored.
 	touched map[mark.Key]bool
+	// due has the keys that are expected, with true for those that may be stored as such.
+	due     map[mark.Key]bool
 	urgency urgency
 
 	// head is what is stored. Only a Session changes it.
@@ -232,6 +234,7 @@ type changes struct {
 	spec    Spec
 	entries []*Entry
 	touched map[mark.Key]bool
+	due     []byte
 	urgency urgency
 }
 
@@ -239,7 +242,7 @@ type changes struct {
 func (r *Record) take() changes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := changes{r.spec, slices.Collect(maps.Values(r.awake())), r.touched, r.urgency}
+	c := changes{r.spec, slices.Collect(maps.Values(r.awake())), r.touched, r.takeDue(), r.urgency}
 	r.touched, r.urgency = nil, stored
 	return c
 }

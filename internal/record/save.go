@@ -46,7 +46,7 @@ func (s *Session) save(ctx context.Context, hold bool) (err error) {
 		}
 	}()
 	l := s.layout(c, old)
-	next := head{Spec: c.spec, Sharded: old.Sharded || l.entries != nil || l.templates != nil}
+	next := head{Spec: c.spec, Due: c.due, Sharded: old.Sharded || l.entries != nil || l.templates != nil}
 	if next.Sharded {
 		if err := s.lockForShards(ctx, old); err != nil {
 			return err

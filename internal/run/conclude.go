@@ -53,7 +53,7 @@ func (r *run) conclude(ctx context.Context, err error) Outcome {
 		r.Watches.Use(r.self, nil)
 	}
 	switch {
-	case r.views == nil || err != nil && !r.secured.Load() && state.roster != nil:
+	case r.views == nil || !r.through && !r.secured.Load() && state.roster != nil:
 	case r.narrowed:
 		state.roster = state.roster.amended(r.objects())
 	default:

@@ -127,7 +127,7 @@ type State struct {
 	rights []mark.Key
 
 	// These last as long as the order, even where the notes go with the record. wrote is set
-	// once a run has written to an object, and lapses counts the latest that outlasted their lock.
+	// once a run has written to an object, and lapses counts the runs in a row that outlasted their lock.
 	unanswered map[mark.Key]*unanswered
 	wrote      bool
 	lapses     int

@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/tplsync/tplsync/internal/fields"
-	"github.com/tplsync/tplsync/internal/record"
 	"github.com/tplsync/tplsync/internal/template"
 	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
 )
+
+var unfinished = outcome{action: report.Waiting, reason: report.ReasonInterrupted, message: "no run has finished with it"}
 
 func (r *run) inspecting() bool { return r.state.passive || r.spec.Suspended }
 
@@ -47,10 +48,12 @@ func (r *run) inspectStep(ctx context.Context, it *item) error {
 		return r.read(ctx, it)
 	case e.Orphan && live == nil && it.Fresh:
 		it.outcome = outcome{action: report.Pruned}
+	case r.record.IsDue(e.Key):
+		it.outcome = unfinished
 	case e.Note != nil && e.Note.Action != report.Terminating && e.Note.Reason != report.ReasonFight:
-		it.outcome = noted(*e.Note)
+		it.outcome = outcome{action: e.Note.Action, reason: e.Note.Reason, message: e.Note.Message}
 	case e.Orphan || e.UID == "":
-		it.outcome = noted(unfinished)
+		it.outcome = unfinished
 	case !it.served():
 		it.outcome = outcome{action: report.Waiting, reason: report.ReasonUnknownKind, message: "its kind is not served"}
 	case live == nil && e.RunsOnce:
@@ -66,10 +69,6 @@ func (r *run) inspectStep(ctx context.Context, it *item) error {
 		}
 	}
 	return nil
-}
-
-func noted(note record.Note) outcome {
-	return outcome{action: note.Action, reason: note.Reason, message: note.Message}
 }
 
 // driftOf says how an object that has just been read differs from its entry, if that is drift.

@@ -115,16 +115,13 @@ func (r *run) finish(ctx context.Context, it *item) {
 	}
 }
 
-// unfinished is the note of an object from the run's start until its outcome.
-var unfinished = record.Note{Action: report.Waiting, Reason: report.ReasonInterrupted, Message: "the last run did not finish with it"}
-
-// noteChanges has the intent say which objects are to change. If the run is cut short, a
-// status that has no templates would else find them as they were last applied, and call them unchanged.
-func (r *run) noteChanges() {
-	for _, it := range r.wanted {
-		if e := &it.entry; e.Note == nil && e.UID != "" && it.outcome.action == "" && it.template.Mode != template.CreateOnly && r.facts(it, false).Changed() {
-			e.Note = &unfinished
-			r.record.Update(*e)
+// expectChanges has the intent say which objects are to change or go. If the run is cut short, a
+// status that has no templates would otherwise find them as they were last applied, and call them unchanged.
+func (r *run) expectChanges() {
+	for _, it := range r.items() {
+		if it.entry.UID != "" && it.outcome.action == "" &&
+			(it.template == nil || it.template.Mode != template.CreateOnly && r.facts(it, false).Changed()) {
+			r.record.Expect(it.entry.Key)
 		}
 	}
 }
@@ -133,6 +130,9 @@ func (r *run) noteChanges() {
 func (r *run) store(it *item) {
 	if r.inspecting() {
 		return
+	}
+	if it.forgotten || it.outcome.action != "" {
+		r.record.Settle(it.entry.Key)
 	}
 	if it.forgotten {
 		r.record.Forget(it.entry.Key)

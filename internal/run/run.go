@@ -35,8 +35,8 @@ type run struct {
 	restored bool
 	// narrowed is set for a run that deals with only some of the owner's objects.
 	narrowed bool
-	// unclosed is set if the outcome could not be stored.
-	unclosed bool
+	// through is set once every object has had its turn, and unclosed if the outcome could not be stored.
+	through, unclosed bool
 
 	record *record.Record
 	spec   record.Spec
@@ -101,6 +101,7 @@ func (r *run) pass(ctx context.Context) (err error) {
 	if work.Err() != nil {
 		err = context.Cause(work)
 	}
+	r.through = err == nil
 	return r.close(ctx, err)
 }
 
@@ -111,7 +112,7 @@ func (r *run) converge(ctx context.Context) error {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
-	r.noteChanges()
+	r.expectChanges()
 	r.lane.Expect(r.workload())
 	if err := r.openRecord(ctx); err != nil {
 		return err
@@ -122,13 +123,11 @@ func (r *run) converge(ctx context.Context) error {
 	return nil
 }
 
-// workload guesses how many objects the run will write. One that has waited
-// or failed before most likely will again: a heal beside many such is a small run.
+// workload guesses how many objects the run will write. One with a note has waited
+// or failed before, and most likely will again: a heal beside many such is a small run.
 func (r *run) workload() (n int) {
 	for _, it := range r.items() {
-		switch note := it.entry.Note; {
-		case note != nil && *note != unfinished:
-		case it.template == nil || it.Object == nil || r.facts(it, false).Changed():
+		if it.entry.Note == nil && (it.template == nil || it.Object == nil || r.facts(it, false).Changed()) {
 			n++
 		}
 	}

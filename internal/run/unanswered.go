@@ -39,18 +39,25 @@ func (r *run) creditUnanswered(ctx context.Context, it *item) {
 	switch {
 	case earlier == nil || r.inspecting() || it.outcome.action != report.Unchanged || it.Object == nil:
 	case it.Object.ResourceVersion == earlier.before:
-	case earlier.before != "" || r.createdSince(ctx, it, earlier.ordered):
+	case earlier.before != "":
 		it.outcome = earlier.outcome
+	default:
+		r.creditCreate(ctx, it, earlier)
 	}
 }
 
-// createdSince tells an object that a create made from one that was there already, from a record that has been lost.
-func (r *run) createdSince(ctx context.Context, it *item, since time.Time) bool {
+// creditCreate tells an object that a create made from one that was there already, from a record that has been lost.
+func (r *run) creditCreate(ctx context.Context, it *item, earlier *unanswered) {
 	live := it.live
 	if live == nil {
-		live, _ = r.client.Get(ctx, it.target()) // What cannot be shown is not claimed.
+		var err error
+		if live, err = r.client.Get(ctx, it.target()); ifPassing(err) != nil {
+			it.outcome = failed(it, err) // The next run asks again.
+		}
 	}
-	return live != nil && !live.GetCreationTimestamp().Add(clockSlack).Before(since)
+	if live != nil && !live.GetCreationTimestamp().Add(clockSlack).Before(earlier.ordered) {
+		it.outcome = earlier.outcome
+	}
 }
 
 // handOnUnanswered keeps an item's open question for the order's next run.

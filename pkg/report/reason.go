@@ -38,7 +38,7 @@ const (
 	ReasonFight Reason = "Fight"
 	// ReasonDrifted: the object has drifted, and nothing is healing it.
 	ReasonDrifted Reason = "Drifted"
-	// ReasonInterrupted: the run ended before it came to the object.
+	// ReasonInterrupted: the run ended before it finished with the object, or is another process's and still going.
 	ReasonInterrupted Reason = "Interrupted"
 )
 

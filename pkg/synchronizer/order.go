@@ -87,9 +87,9 @@ type PurgeOptions struct {
 }
 
 var (
-	// ErrSuperseded answers an order that the owner's next order replaced
+	// ErrSuperseded answers an order or a purge that the owner's next one replaced
 	// before it started, or while its caller was waiting. That may be another process's.
-	ErrSuperseded = errors.New("superseded by a newer order")
+	ErrSuperseded = errors.New("superseded by a newer order or purge")
 	// ErrStopped answers a call that the synchronizer's shutdown cut short.
 	ErrStopped = errors.New("the synchronizer has stopped")
 )

@@ -1,8 +1,11 @@
 package engine_test
 
 import (
+	"io"
+	"net/http/httptest"
 	"testing"
 
+	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -86,20 +89,65 @@ func TestAKillAtEveryRequestOfAChangeToAShardedRecord(t *testing.T) {
 		})
 }
 
-func TestAfterAKillAStatusTellsOfTheChangesThatWereNotMade(t *testing.T) {
-	e := newEnv(t, oneShot, omitTemplates)
-	e.submit(configMap("changed"), configMap("same")).ok()
-	held := e.hang(writeOf("changed"))
-	running := e.begin(configMap("changed", value("2")), configMap("same"))
-	e.awaitHits(held, 1)
+// killAtWriteOf kills the process while a call writes an object, and starts another.
+func (e *env) killAtWriteOf(name string, lands bool, begin func() *call) {
+	e.t.Helper()
+	reached := make(chan struct{})
+	e.proxy.InterceptN(1, writeOf(name), func(x apiproxy.Exchange) {
+		if lands {
+			x.Server.ServeHTTP(httptest.NewRecorder(), x.HTTP)
+		} else {
+			_, _ = io.Copy(io.Discard, x.HTTP.Body) // Only then does the server notice that the client has gone.
+		}
+		close(reached)
+		<-x.HTTP.Context().Done()
+	})
+	running := begin()
+	select {
+	case <-reached:
+	case <-running.done:
+		running.answer().fail("want a write of %s", name)
+	}
 	e.kill()
 	<-running.done
-	held.Remove()
 	e.start()
-	e.standing().want("ConfigMap/changed", report.Waiting, report.ReasonInterrupted).want("ConfigMap/same", report.Unchanged)
+}
 
-	// Going back to the order before leaves nothing of the note.
-	e.with(untilApplied).submit(configMap("changed"), configMap("same")).ok().only(2, report.Unchanged)
+func TestAfterAKillAStatusTellsOfTheWritesThatWereNotMade(t *testing.T) {
+	order := func(e *env) *call { return e.begin(configMap("a", value("2")), configMap("same")) }
+	for name, tc := range map[string]struct {
+		kept  bool
+		begin func(*env) *call
+	}{
+		"an update":                  {begin: order},
+		"an update of what was kept": {begin: order, kept: true},
+		"a prune":                    {begin: func(e *env) *call { return e.begin(configMap("same")) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t, oneShot, omitTemplates)
+			e.submit(configMap("a"), configMap("same")).ok()
+			if tc.kept {
+				e.with(prune(synchronizer.PruneNever)).submit(configMap("same")).ok()
+			}
+			e.killAtWriteOf("a", false, func() *call { return tc.begin(e) })
+			e.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted).want("ConfigMap/same", report.Unchanged)
+		})
+	}
+	t.Run("a purge", func(t *testing.T) {
+		e := newEnv(t, oneShot, omitTemplates)
+		e.submit(configMap("a")).ok()
+		e.killAtWriteOf("a", false, func() *call { return e.beginPurge(synchronizer.PurgeOptions{}) })
+		e.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted)
+	})
+}
+
+func TestAnOrderThatFindsAKilledRunsWorkDoneClearsTheStatus(t *testing.T) {
+	e := newEnv(t, oneShot, omitTemplates).with(untilApplied)
+	e.submit(configMap("a")).ok()
+	e.killAtWriteOf("a", true, func() *call { return e.begin(configMap("a", value("2"))) })
+	e.killAtWriteOf("a", true, func() *call { return e.begin(configMap("a")) })
+	e.submit(configMap("a")).ok().only(1, report.Unchanged)
 	e.restart()
-	e.standing().only(2, report.Unchanged)
+	e.standing().only(1, report.Unchanged)
+	e.wantNoWrites(func() { e.submit(configMap("a")).ok() })
 }

@@ -113,7 +113,9 @@ func TestACallerIsToldOnceFiveRunsHaveOutlastedTheirLock(t *testing.T) {
 		e.awaitHits(stalled, i+1)
 		e.edit("ConfigMap/a", value(fmt.Sprint("edit ", i))) // A run that a watch starts counts too.
 	}
-	errorOf[*report.RunError](running.answer())
+	if answer := running.answer(); !errorOf[*report.RunError](answer).Passing() {
+		answer.fail("want a passing fault")
+	}
 	e.awaitLive("ConfigMap/slow")
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tplsync/tplsync/internal/testcluster/apiproxy"
 	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
 func TestAWriteWhoseAnswerIsLost(t *testing.T) {
@@ -81,4 +82,24 @@ func TestAFailedRunTellsOfTheWritesOfTheRunsBeforeIt(t *testing.T) {
 	if answer := waiting.answer(); !errorOf[*report.RunError](answer).Wrote {
 		answer.fail("want an error that tells of writes")
 	}
+}
+
+func TestACreateIsCreditedThoughTheReadThatShowsItFailsOnce(t *testing.T) {
+	e := newEnv(t).with(untilApplied)
+	e.proxy.InterceptN(1, writeOf("a"), apiproxy.DropAnswer())
+	refused := e.proxy.InterceptN(1, func(r request) bool { return isObject(r) && r.Verb == "get" }, apiproxy.Fail(http.StatusServiceUnavailable))
+	e.submit(configMap("a", annotated(extension.AnnotationMode, "create-only"))).ok().only(1, report.Created)
+	e.awaitHits(refused, 1)
+}
+
+func TestAPurgeWhoseLastAnswerIsLostTellsWhatItSawGo(t *testing.T) {
+	e := newEnv(t)
+	e.sync(configMap("a"))
+	e.edit("ConfigMap/a", finalizer)
+	dropped := e.proxy.InterceptN(1, func(r request) bool { return isRecord(r) && r.Verb == "delete" }, apiproxy.DropAnswer())
+	waiting := e.beginPurge(synchronizer.PurgeOptions{Wait: true}).blocked()
+	e.edit("ConfigMap/a", noFinalizer)
+	waiting.answer().ok().only(1, report.Pruned)
+	e.awaitHits(dropped, 1)
+	e.wantNoRecord()
 }
