@@ -121,7 +121,9 @@ type Record struct {
 	// touched holds the keys of the entries that differ from what is stored.
 	touched map[mark.Key]bool
 	// due has the keys that are expected, with true for those that may be stored as such.
-	due     map[mark.Key]bool
+	due map[mark.Key]bool
+	// added has the keys of the new intents. They are apart from urgency, so that one that is forgotten in time costs no write.
+	added   map[mark.Key]bool
 	urgency urgency
 
 	// head is what is stored. Only a Session changes it.
@@ -192,6 +194,12 @@ func (r *Record) put(entry Entry, urgency urgency) {
 	if old != nil && urgency == outcome && old.withoutHints() == entry.withoutHints() {
 		urgency = hint
 	}
+	if old == nil && urgency == intent {
+		if r.added == nil {
+			r.added = map[mark.Key]bool{}
+		}
+		r.added[entry.Key], urgency = true, stored
+	}
 	r.entries[entry.Key] = new(entry)
 	r.touch(entry.Key, urgency)
 }
@@ -210,10 +218,16 @@ func (e Entry) withoutHints() Entry {
 func (r *Record) Forget(key mark.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.awake()[key] != nil {
-		delete(r.entries, key)
-		r.touch(key, outcome)
+	if r.awake()[key] == nil {
+		return
 	}
+	urgency := outcome
+	if r.added[key] {
+		urgency = stored
+	}
+	delete(r.entries, key)
+	delete(r.added, key)
+	r.touch(key, urgency)
 }
 
 func (r *Record) touch(key mark.Key, urgency urgency) {
@@ -226,6 +240,13 @@ func (r *Record) touch(key mark.Key, urgency urgency) {
 func (r *Record) pending() urgency {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.greatestUrgency()
+}
+
+func (r *Record) greatestUrgency() urgency {
+	if len(r.added) > 0 {
+		return intent
+	}
 	return r.urgency
 }
 
@@ -242,8 +263,8 @@ type changes struct {
 func (r *Record) take() changes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := changes{r.spec, slices.Collect(maps.Values(r.awake())), r.touched, r.takeDue(), r.urgency}
-	r.touched, r.urgency = nil, stored
+	c := changes{r.spec, slices.Collect(maps.Values(r.awake())), r.touched, r.takeDue(), r.greatestUrgency()}
+	r.touched, r.added, r.urgency = nil, nil, stored
 	return c
 }
 

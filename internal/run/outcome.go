@@ -119,10 +119,23 @@ func (r *run) finish(ctx context.Context, it *item) {
 // status that has no templates would otherwise find them as they were last applied, and call them unchanged.
 func (r *run) expectChanges() {
 	for _, it := range r.items() {
-		if it.entry.UID != "" && it.outcome.action == "" &&
-			(it.template == nil || it.template.Mode != template.CreateOnly && r.facts(it, false).Changed()) {
+		if it.entry.UID != "" && it.outcome.action == "" && r.isDue(it) {
 			r.record.Expect(it.entry.Key)
 		}
+	}
+}
+
+// isDue reports whether the order calls for a write to an object, and its note would not show that.
+func (r *run) isDue(it *item) bool {
+	switch note := it.entry.Note; {
+	case note != nil && note.Action == report.Failed:
+		return false
+	case it.template != nil:
+		return it.entry.Claimed && r.takesOver(it) || it.template.Mode != template.CreateOnly && r.facts(it, false).Changed()
+	case note != nil && note.Action == report.Kept:
+		return r.spec.Purge != "" || note.Reason == report.ReasonPolicy && r.spec.Prune != record.PruneNever
+	default:
+		return true
 	}
 }
 

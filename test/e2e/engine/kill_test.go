@@ -121,6 +121,7 @@ func TestAfterAKillAStatusTellsOfTheWritesThatWereNotMade(t *testing.T) {
 	}{
 		"an update":                  {begin: order},
 		"an update of what was kept": {begin: order, kept: true},
+		"a prune of what was kept":   {begin: func(e *env) *call { return e.begin(configMap("same")) }, kept: true},
 		"a prune":                    {begin: func(e *env) *call { return e.begin(configMap("same")) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -133,12 +134,28 @@ func TestAfterAKillAStatusTellsOfTheWritesThatWereNotMade(t *testing.T) {
 			e.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted).want("ConfigMap/same", report.Unchanged)
 		})
 	}
+	t.Run("a takeover", func(t *testing.T) {
+		e := newEnv(t, oneShot, omitTemplates)
+		e.submit(configMap("a")).ok()
+		taker := e.with(host("taker"))
+		taker.submit(configMap("a")).ok().only(1, report.Shared)
+		taker.killAtWriteOf("a", false, func() *call { return taker.with(takeFrom(e)).begin(configMap("a")) })
+		taker.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted)
+	})
 	t.Run("a purge", func(t *testing.T) {
 		e := newEnv(t, oneShot, omitTemplates)
 		e.submit(configMap("a")).ok()
 		e.killAtWriteOf("a", false, func() *call { return e.beginPurge(synchronizer.PurgeOptions{}) })
 		e.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted)
 	})
+}
+
+func TestAfterAKillAStatusStillTellsWhatWasKeptAndWhatFailed(t *testing.T) {
+	e := newEnv(t, oneShot, omitTemplates).with(prune(synchronizer.PruneNever))
+	e.submit(configMap("a"), configMap("old"), service("s")).ok()
+	e.submit(configMap("a"), invalidService("s")).want("ConfigMap/old", report.Kept).want("Service/s", report.Failed)
+	e.killAtWriteOf("a", false, func() *call { return e.begin(configMap("a", value("2")), invalidService("s")) })
+	e.standing().want("ConfigMap/old", report.Kept, report.ReasonPolicy).want("Service/s", report.Failed, report.ReasonInvalid)
 }
 
 func TestAnOrderThatFindsAKilledRunsWorkDoneClearsTheStatus(t *testing.T) {

@@ -89,3 +89,13 @@ func TestAHealCostsAReadAndAnApply(t *testing.T) {
 		t.Errorf("want one write, and one read at most:%v", seen)
 	}
 }
+
+func TestAnOrderThatOnlyWaitsForItsKindWritesItsRecordOnce(t *testing.T) {
+	e := newEnv(t)
+	e.submit(widget("w")).want("Widget/w", report.Waiting)
+	e.wantNoWrites(func() {
+		e.submit(widget("w")).want("Widget/w", report.Waiting)
+		e.restart()
+		e.awaitAction("Widget/w", report.Waiting)
+	})
+}
