@@ -7,7 +7,7 @@ import (
 	"github.com/tplsync/tplsync/internal/mark"
 )
 
-// Expect notes that the order calls for a write to an entry's object. That is worth
+// Expect notes that the order may call for a write to an entry's object. That is worth
 // no write of its own: it goes with the intent, so that a run that is killed leaves word of it.
 func (r *Record) Expect(key mark.Key) {
 	r.mu.Lock()

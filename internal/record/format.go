@@ -61,7 +61,7 @@ type head struct {
 	// Sharded stays set once there have been shards, so that a purge looks for strays.
 	Sharded bool `json:"sharded,omitempty"`
 	// Due has a bit for each entry, by kind, group, namespace and name, from the lowest bit. It is set if the
-	// order calls for a write that has no outcome yet. In the entries, it would have the intent rewrite their shards.
+	// order may call for a write, and has no outcome yet. In the entries, it would have the intent rewrite their shards.
 	Due []byte `json:"due,omitempty"`
 
 	version string

@@ -116,24 +116,26 @@ func (r *run) finish(ctx context.Context, it *item) {
 }
 
 // expectChanges has the intent say which objects are to change or go. If the run is cut short, a
-// status that has no templates would otherwise find them as they were last applied, and call them unchanged.
+// status that has no templates would otherwise tell of them as the last order left them.
 func (r *run) expectChanges() {
 	for _, it := range r.items() {
-		if it.entry.UID != "" && it.outcome.action == "" && r.isDue(it) {
+		if it.outcome.action == "" && r.isDue(it) {
 			r.record.Expect(it.entry.Key)
 		}
 	}
 }
 
-// isDue reports whether the order calls for a write to an object, and its note would not show that.
+// isDue reports whether the order may call for a write to an object, or outdate its note.
 func (r *run) isDue(it *item) bool {
 	switch note := it.entry.Note; {
 	case note != nil && note.Action == report.Failed:
-		return false
+		return r.Cause == Ordered // Only another try tells whether the new order has mended it.
+	case it.entry.UID == "":
+		return false // The entry alone shows that it is yet to be made.
+	case note != nil && note.Action == report.Kept:
+		return it.template != nil || r.spec.Purge != "" || note.Reason == report.ReasonPolicy && r.spec.Prune != record.PruneNever
 	case it.template != nil:
 		return it.entry.Claimed && r.takesOver(it) || it.template.Mode != template.CreateOnly && r.facts(it, false).Changed()
-	case note != nil && note.Action == report.Kept:
-		return r.spec.Purge != "" || note.Reason == report.ReasonPolicy && r.spec.Prune != record.PruneNever
 	default:
 		return true
 	}

@@ -134,14 +134,16 @@ func TestAfterAKillAStatusTellsOfTheWritesThatWereNotMade(t *testing.T) {
 			e.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted).want("ConfigMap/same", report.Unchanged)
 		})
 	}
-	t.Run("a takeover", func(t *testing.T) {
-		e := newEnv(t, oneShot, omitTemplates)
-		e.submit(configMap("a")).ok()
-		taker := e.with(host("taker"))
-		taker.submit(configMap("a")).ok().only(1, report.Shared)
-		taker.killAtWriteOf("a", false, func() *call { return taker.with(takeFrom(e)).begin(configMap("a")) })
-		taker.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted)
-	})
+	for before, wanted := range map[report.Action]string{report.Shared: "1", report.Failed: "2"} {
+		t.Run("a takeover of what was "+string(before), func(t *testing.T) {
+			e := newEnv(t, oneShot, omitTemplates)
+			e.submit(configMap("a")).ok()
+			taker := e.with(host("taker"))
+			taker.submit(configMap("a", value(wanted))).only(1, before)
+			taker.killAtWriteOf("a", false, func() *call { return taker.with(takeFrom(e)).begin(configMap("a", value(wanted))) })
+			taker.standing().want("ConfigMap/a", report.Waiting, report.ReasonInterrupted)
+		})
+	}
 	t.Run("a purge", func(t *testing.T) {
 		e := newEnv(t, oneShot, omitTemplates)
 		e.submit(configMap("a")).ok()
@@ -150,12 +152,35 @@ func TestAfterAKillAStatusTellsOfTheWritesThatWereNotMade(t *testing.T) {
 	})
 }
 
-func TestAfterAKillAStatusStillTellsWhatWasKeptAndWhatFailed(t *testing.T) {
+func TestAfterAKillAStatusTellsOfNoFailureOfAnEarlierOrder(t *testing.T) {
+	mend := func(e *env) *call { return e.begin(service("s")) }
+	for name, tc := range map[string]struct {
+		exists bool
+		begin  func(*env) *call
+	}{
+		"mended before it was made": {begin: mend},
+		"mended":                    {exists: true, begin: func(e *env) *call { return e.begin(service("s", labelled("mended", "yes"))) }},
+		"dropped":                   {exists: true, begin: func(e *env) *call { return e.begin(configMap("a")) }},
+		"purged":                    {exists: true, begin: func(e *env) *call { return e.beginPurge(synchronizer.PurgeOptions{}) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t, oneShot, omitTemplates)
+			if tc.exists {
+				e.submit(service("s")).ok()
+			}
+			e.submit(invalidService("s")).want("Service/s", report.Failed)
+			e.killAtWriteOf("s", false, func() *call { return tc.begin(e) })
+			e.standing().want("Service/s", report.Waiting, report.ReasonInterrupted)
+		})
+	}
+}
+
+func TestAfterAKillAStatusCallsKeptOnlyWhatTheOrderStillLacks(t *testing.T) {
 	e := newEnv(t, oneShot, omitTemplates).with(prune(synchronizer.PruneNever))
-	e.submit(configMap("a"), configMap("old"), service("s")).ok()
-	e.submit(configMap("a"), invalidService("s")).want("ConfigMap/old", report.Kept).want("Service/s", report.Failed)
-	e.killAtWriteOf("a", false, func() *call { return e.begin(configMap("a", value("2")), invalidService("s")) })
-	e.standing().want("ConfigMap/old", report.Kept, report.ReasonPolicy).want("Service/s", report.Failed, report.ReasonInvalid)
+	e.submit(configMap("a"), configMap("old"), configMap("back", wave("1"))).ok()
+	e.submit(configMap("a")).want("ConfigMap/old", report.Kept).want("ConfigMap/back", report.Kept)
+	e.killAtWriteOf("a", false, func() *call { return e.begin(configMap("a", value("2")), configMap("back", wave("1"))) })
+	e.standing().want("ConfigMap/old", report.Kept, report.ReasonPolicy).want("ConfigMap/back", report.Waiting, report.ReasonInterrupted)
 }
 
 func TestAnOrderThatFindsAKilledRunsWorkDoneClearsTheStatus(t *testing.T) {
