@@ -3,7 +3,8 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 
 # Most test packages start a control plane, so few run at once.
 TEST_JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
-TESTFLAGS ?=
+# Go would repeat a cached result though a program that the test builds has changed.
+TESTFLAGS ?= -count=1
 BENCHFLAGS ?=
 FUZZTIME ?= 30s
 
@@ -32,7 +33,7 @@ fuzz: ## Run each fuzz test for FUZZTIME
 	done
 
 soak: ## Inject faults for long, with kills of the real programs
-	go test -tags soak -timeout 2h -run TestSoak -v ./test/faults
+	go test -tags soak -count=1 -timeout 2h -run TestSoak -v ./test/faults
 
 lint: ## Run golangci-lint on all code
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
