@@ -35,7 +35,7 @@ type drained struct{ watch.Interface }
 func (d drained) Stop() {
 	d.Interface.Stop()
 	go func() {
-		for range d.ResultChan() { //nolint:revive // Taking the events is the work.
+		for range d.ResultChan() {
 		}
 	}()
 }
