@@ -3,8 +3,7 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 
 # Most test packages start a control plane, so few run at once.
 TEST_JOBS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); echo $$((n < 4 ? n : 4)))
-# Go would repeat a cached result though a program that the test builds has changed.
-TESTFLAGS ?= -count=1
+TESTFLAGS ?=
 BENCHFLAGS ?=
 FUZZTIME ?= 30s
 
@@ -23,9 +22,10 @@ build: ## Build bin/tplsync and bin/manager
 
 # Without this, a program under the race detector sleeps for a second when it exits.
 test: export GORACE ?= atexit_sleep_ms=0
+# Without -count, Go repeats a cached result though a program that the test builds has changed.
 test: control-plane ## Run every test, under the race detector
-	go test -race -p $(TEST_JOBS) -timeout 40m $(TESTFLAGS) ./...
-	go test -C bench -race $(TESTFLAGS) ./...
+	go test -race -p $(TEST_JOBS) -timeout 40m -count=1 $(TESTFLAGS) ./...
+	go test -C bench -race -count=1 $(TESTFLAGS) ./...
 
 fuzz: ## Run each fuzz test for FUZZTIME
 	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
