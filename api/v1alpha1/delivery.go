@@ -84,6 +84,10 @@ type DeliverySpec struct {
 	// or this removal. The hub sets it after a request to sync.
 	// +optional
 	RetryHooks bool `json:"retryHooks,omitempty"`
+	// Rollback tells the member that its chart returns to an earlier revision, so that it
+	// runs the rollback hooks and keeps the values that the chart has generated.
+	// +optional
+	Rollback bool `json:"rollback,omitempty"`
 	// Suspend is copied from the Subscription.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`

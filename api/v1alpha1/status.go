@@ -47,6 +47,25 @@ type SubscriptionStatus struct {
 	// that was acted on.
 	// +optional
 	LastSyncRequest string `json:"lastSyncRequest,omitempty"`
+
+	// History lists the last changes of the objects, the newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	History []HistoryEntry `json:"history,omitempty"`
+	// ComparedInputs is a digest of the revision and the spec that were last compared with the history.
+	// +optional
+	ComparedInputs string `json:"comparedInputs,omitempty"`
+	// Rollback is set while a rollback keeps the source from being applied.
+	// +optional
+	Rollback *RollbackStatus `json:"rollback,omitempty"`
+	// LastRollbackRequest is the last value of the tplsync.io/rollback-to annotation
+	// that was acted on.
+	// +optional
+	LastRollbackRequest string `json:"lastRollbackRequest,omitempty"`
+	// PendingApproval is set while a change waits for approval.
+	// +optional
+	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
 }
 
 // Counts has the number of a Subscription's objects in each state.
@@ -71,6 +90,11 @@ type Counts struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed"`
+	// Drifted is the number of objects that others have changed, and that are not healed.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Drifted int32 `json:"drifted,omitempty"`
 }
 
 // Failure is an object, or a whole member, that is not applied or not healthy.
@@ -164,6 +188,17 @@ const (
 	ReasonWindowClosed       = "WindowClosed"
 	ReasonDependencyNotReady = "DependencyNotReady"
 	ReasonDependencyCycle    = "DependencyCycle"
+	// ReasonAwaitingApproval: a change waits for a person. See status.pendingApproval.
+	ReasonAwaitingApproval = "AwaitingApproval"
+
+	// ReasonApplied is the reason of the Event that describes an applied change.
+	ReasonApplied = "Applied"
+	// ReasonProgressDeadlineExceeded: a change has not become healthy in time.
+	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+	// ReasonRolledBack: an earlier revision is applied in place of the source. See status.rollback.
+	ReasonRolledBack = "RolledBack"
+	// ReasonRollbackFailed: the objects of the earlier revision cannot be read, or there is no such revision.
+	ReasonRollbackFailed = "RollbackFailed"
 
 	// ReasonPruneHeld: everything is applied, but deletions wait for another Subscription that may want the objects.
 	ReasonPruneHeld = "PruneHeld"

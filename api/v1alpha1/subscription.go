@@ -9,6 +9,19 @@ const (
 	// AnnotationSyncNow requests an immediate sync each time its value changes.
 	// The value is then copied to status.lastSyncRequest.
 	AnnotationSyncNow = "tplsync.io/sync-now"
+	// AnnotationRenderNow has a chart rendered again, as an upgrade, each time its value
+	// changes. It takes effect with the next change of AnnotationSyncNow.
+	AnnotationRenderNow = "tplsync.io/render-now"
+	// AnnotationRollbackTo requests a rollback each time its value changes. The value is the
+	// number of an entry of status.history, or RollbackToSource. Anything after a slash is
+	// ignored, so that a request can be repeated. The value is then copied to status.lastRollbackRequest.
+	AnnotationRollbackTo = "tplsync.io/rollback-to"
+	// RollbackToSource is the value of AnnotationRollbackTo that ends a rollback.
+	RollbackToSource = "source"
+	// AnnotationApprove approves the change whose ID is its value. See status.pendingApproval.
+	AnnotationApprove = "tplsync.io/approve"
+	// AnnotationSuspendReason says why a Subscription is suspended. The status repeats it.
+	AnnotationSuspendReason = "tplsync.io/suspend-reason"
 	// AnnotationSkipDeleteHooks has a Subscription's objects deleted without its delete
 	// hooks, if it is "true". It ends a deletion whose hook cannot succeed.
 	AnnotationSkipDeleteHooks = "tplsync.io/skip-delete-hooks"
@@ -68,6 +81,8 @@ type SubscriptionList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.placement) || !has(self.placement.dependencies) || !self.placement.dependencies || has(self.source.objects) || has(self.placement.clustersFrom)",message="dependencies need an objects source or clustersFrom; otherwise every member gets the whole source anyway"
 // +kubebuilder:validation:XValidation:rule="!has(self.state) || has(self.placement) && has(self.placement.cluster) && !has(self.placement.rollout)",message="state needs placement.cluster, and no rollout"
 // +kubebuilder:validation:XValidation:rule="has(self.state) || !has(oldSelf.state)",message="state cannot be removed; delete the Subscription with deletionPolicy Release, and adopt its objects with another"
+// +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 0 || !has(self.progressDeadline) && (!has(self.approval) || self.approval == 'Automatic')",message="progressDeadline and approval need a historyLimit of at least 1"
+// +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure) || self.onFailure != 'Rollback'",message="onFailure Rollback needs a historyLimit of at least 2"
 type SubscriptionSpec struct {
 	// Source is where the objects come from.
 	// +required
@@ -211,6 +226,46 @@ type SubscriptionSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Windows []Window `json:"windows,omitempty"`
 
+	// Drift says what happens when others change the objects: Heal, the default, undoes
+	// such changes, and Report only shows them.
+	// +optional
+	Drift DriftPolicy `json:"drift,omitempty"`
+
+	// Approval says which changes wait for "tplsync approve": none (Automatic, the default),
+	// all (Manual), or those that delete an object (OnPrune).
+	// +optional
+	Approval ApprovalPolicy `json:"approval,omitempty"`
+
+	// HistoryLimit is the number of changes that are kept with their objects, in Secrets
+	// beside the Subscription. The default is 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=50
+	HistoryLimit *int32 `json:"historyLimit,omitempty"`
+
+	// ProgressDeadline is how long a change may take to become healthy. After that it has failed.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be at least 1s"
+	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
+
+	// OnFailure says what follows when a change fails: Stop, the default, leaves it in
+	// place, and Rollback returns to the last healthy revision.
+	// +optional
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// Webhook lets a Git server's push events start a check of the source.
+	// +optional
+	Webhook *Webhook `json:"webhook,omitempty"`
+
+	// Notify lists the services that are told of changes, failures, rollbacks and recoveries.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Notify []Receiver `json:"notify,omitempty"`
+
 	// Placement applies the objects to member clusters of the fleet, and not to this
 	// cluster.
 	// +optional
@@ -252,6 +307,17 @@ const (
 	PruneAfterHealthy    PrunePolicy = "AfterHealthy"
 	PruneDespiteFailures PrunePolicy = "DespiteFailures"
 	PruneNever           PrunePolicy = "Never"
+)
+
+// DriftPolicy says what happens when others change a Subscription's objects.
+//
+// +kubebuilder:validation:Enum=Heal;Report
+type DriftPolicy string
+
+// The drift policies.
+const (
+	DriftHeal   DriftPolicy = "Heal"
+	DriftReport DriftPolicy = "Report"
 )
 
 // DeletionPolicy says what deleting a Subscription does to its objects.

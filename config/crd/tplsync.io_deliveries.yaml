@@ -130,6 +130,11 @@ spec:
               revision:
                 description: Revision is the revision of the source.
                 type: string
+              rollback:
+                description: |-
+                  Rollback tells the member that its chart returns to an earlier revision, so that it
+                  runs the rollback hooks and keeps the values that the chart has generated.
+                type: boolean
               serviceAccountName:
                 description: |-
                   ServiceAccountName is the ServiceAccount to use on the member, in the
@@ -395,6 +400,13 @@ spec:
                 properties:
                   applied:
                     description: Applied is how many of them match their manifests.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  drifted:
+                    description: Drifted is the number of objects that others have
+                      changed, and that are not healed.
                     format: int32
                     maximum: 2147483647
                     minimum: 0

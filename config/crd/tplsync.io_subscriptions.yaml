@@ -80,6 +80,15 @@ spec:
                 description: Adopt takes over existing objects that tplsync does not
                   manage.
                 type: boolean
+              approval:
+                description: |-
+                  Approval says which changes wait for "tplsync approve": none (Automatic, the default),
+                  all (Manual), or those that delete an object (OnPrune).
+                enum:
+                - Automatic
+                - Manual
+                - OnPrune
+                type: string
               chart:
                 description: Chart says how a Helm chart is installed and upgraded.
                 properties:
@@ -182,6 +191,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              drift:
+                description: |-
+                  Drift says what happens when others change the objects: Heal, the default, undoes
+                  such changes, and Report only shows them.
+                enum:
+                - Heal
+                - Report
+                type: string
               filter:
                 description: Filter selects which of the source's objects are applied.
                 properties:
@@ -313,6 +330,14 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              historyLimit:
+                description: |-
+                  HistoryLimit is the number of changes that are kept with their objects, in Secrets
+                  beside the Subscription. The default is 10.
+                format: int32
+                maximum: 50
+                minimum: 0
+                type: integer
               interval:
                 default: 1m
                 description: |-
@@ -411,6 +436,75 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                 type: object
+              notify:
+                description: Notify lists the services that are told of changes, failures,
+                  rollbacks and recoveries.
+                items:
+                  description: Receiver is a service that is told what happens to
+                    a Subscription.
+                  properties:
+                    "on":
+                      description: On lists what the service is told of. The default
+                        is Applied, Failed, RolledBack and Recovered.
+                      items:
+                        description: NoticeKind is something that happens to a Subscription.
+                        enum:
+                        - Applied
+                        - Failed
+                        - RolledBack
+                        - Recovered
+                        - AwaitingApproval
+                        type: string
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-type: set
+                    secretRef:
+                      description: |-
+                        SecretRef names a Secret in the Subscription's namespace. Its key "address" is the
+                        service's URL.
+                      properties:
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: |-
+                            Namespace is allowed only in dependsOn, and only if the Subscription's account may
+                            get that Subscription. The default is the Subscription's own namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: the Secret must be in the Subscription's namespace
+                        rule: '!has(self.__namespace__)'
+                    type:
+                      description: Type is the kind of service.
+                      enum:
+                      - Webhook
+                      - Slack
+                      - Alertmanager
+                      - GitHub
+                      - GitLab
+                      type: string
+                  required:
+                  - secretRef
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              onFailure:
+                description: |-
+                  OnFailure says what follows when a change fails: Stop, the default, leaves it in
+                  place, and Rollback returns to the last healthy revision.
+                enum:
+                - Stop
+                - Rollback
+                type: string
               patches:
                 description: Patches change the objects that pass the filter, in order.
                 items:
@@ -687,6 +781,15 @@ spec:
                   Privileged uses the manager's own rights in place of a ServiceAccount. It is
                   allowed only in the manager's namespace.
                 type: boolean
+              progressDeadline:
+                description: ProgressDeadline is how long a change may take to become
+                  healthy. After that it has failed.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 1s
+                  rule: duration(self) >= duration('1s')
               prune:
                 default: AfterSuccess
                 description: |-
@@ -1491,6 +1594,36 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              webhook:
+                description: Webhook lets a Git server's push events start a check
+                  of the source.
+                properties:
+                  secretRef:
+                    description: |-
+                      SecretRef names a Secret in the Subscription's namespace. Its key "token" is the
+                      secret with which the server signs its events.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: |-
+                          Namespace is allowed only in dependsOn, and only if the Subscription's account may
+                          get that Subscription. The default is the Subscription's own namespace.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-validations:
+                    - message: the Secret must be in the Subscription's namespace
+                      rule: '!has(self.__namespace__)'
+                required:
+                - secretRef
+                type: object
               windows:
                 description: |-
                   Windows restrict when changes are applied: never during a Deny window, and only
@@ -1587,6 +1720,13 @@ spec:
             - message: state cannot be removed; delete the Subscription with deletionPolicy
                 Release, and adopt its objects with another
               rule: has(self.state) || !has(oldSelf.state)
+            - message: progressDeadline and approval need a historyLimit of at least
+                1
+              rule: '!has(self.historyLimit) || self.historyLimit > 0 || !has(self.progressDeadline)
+                && (!has(self.approval) || self.approval == ''Automatic'')'
+            - message: onFailure Rollback needs a historyLimit of at least 2
+              rule: '!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure)
+                || self.onFailure != ''Rollback'''
           status:
             default:
               observedGeneration: -1
@@ -1599,6 +1739,10 @@ spec:
               attemptedRevision:
                 description: AttemptedRevision is the newest revision that was found
                   in the source.
+                type: string
+              comparedInputs:
+                description: ComparedInputs is a digest of the revision and the spec
+                  that were last compared with the history.
                 type: string
               conditions:
                 description: |-
@@ -1673,6 +1817,13 @@ spec:
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                  drifted:
+                    description: Drifted is the number of objects that others have
+                      changed, and that are not healed.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
                   failed:
                     description: Failed is the number of objects whose apply or deletion
                       failed.
@@ -1743,6 +1894,127 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              history:
+                description: History lists the last changes of the objects, the newest
+                  first.
+                items:
+                  description: HistoryEntry is one change of a Subscription's objects.
+                  properties:
+                    appliedTime:
+                      description: AppliedTime is when every object had been applied
+                        or pruned.
+                      format: date-time
+                      type: string
+                    author:
+                      description: Author is the commit's author.
+                      type: string
+                    changes:
+                      description: |-
+                        Changes is how the objects differ from those of the entry before. It is not set if
+                        that is not known.
+                      properties:
+                        changed:
+                          description: Changed is the number of objects whose manifests
+                            differ.
+                          format: int32
+                          type: integer
+                        created:
+                          description: Created is the number of new objects.
+                          format: int32
+                          type: integer
+                        pruned:
+                          description: Pruned is the number of objects that are deleted.
+                          format: int32
+                          type: integer
+                        prunedObjects:
+                          description: PrunedObjects names up to 20 of those, as "Kind
+                            namespace/name".
+                          items:
+                            type: string
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - changed
+                      - created
+                      - pruned
+                      type: object
+                    content:
+                      description: |-
+                        Content names the Secrets that have the objects. It is not set if they could not be
+                        stored, and then no rollback can return to this entry.
+                      properties:
+                        digest:
+                          description: Digest shows whether the Secrets have been
+                            changed. It reveals nothing about them.
+                          type: string
+                        name:
+                          description: Name is the common prefix of the Secrets' names.
+                          type: string
+                        parts:
+                          description: Parts is the number of Secrets.
+                          format: int32
+                          type: integer
+                      required:
+                      - digest
+                      - name
+                      - parts
+                      type: object
+                    healthyTime:
+                      description: HealthyTime is when every object was first healthy.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message explains a failure.
+                      type: string
+                    number:
+                      description: Number counts the Subscription's changes, from
+                        1.
+                      format: int64
+                      type: integer
+                    outcome:
+                      description: Outcome is how the change has ended, or Progressing.
+                      type: string
+                    progressingSince:
+                      description: |-
+                        ProgressingSince is when the progress deadline began to count. It is not set while
+                        the Subscription is suspended, nor once there is an outcome.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is the cause of a failure in one word.
+                      type: string
+                    revision:
+                      description: Revision is the source's revision that the objects
+                        were rendered from.
+                      type: string
+                    rollbackTo:
+                      description: RollbackTo is set for a rollback. It is the number
+                        of the entry that was restored.
+                      format: int64
+                      type: integer
+                    subject:
+                      description: Subject is the first line of the commit's message,
+                        if the source has commits.
+                      type: string
+                    time:
+                      description: Time is when the change began.
+                      format: date-time
+                      type: string
+                  required:
+                  - number
+                  - outcome
+                  - revision
+                  - time
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              lastRollbackRequest:
+                description: |-
+                  LastRollbackRequest is the last value of the tplsync.io/rollback-to annotation
+                  that was acted on.
+                type: string
               lastSyncRequest:
                 description: |-
                   LastSyncRequest is the last value of the tplsync.io/sync-now annotation
@@ -1792,6 +2064,78 @@ spec:
                   until the manager has seen the Subscription.
                 format: int64
                 type: integer
+              pendingApproval:
+                description: PendingApproval is set while a change waits for approval.
+                properties:
+                  author:
+                    description: Author is the commit's author.
+                    type: string
+                  changes:
+                    description: Changes is what the change would do. It is not set
+                      if that is not known.
+                    properties:
+                      changed:
+                        description: Changed is the number of objects whose manifests
+                          differ.
+                        format: int32
+                        type: integer
+                      created:
+                        description: Created is the number of new objects.
+                        format: int32
+                        type: integer
+                      pruned:
+                        description: Pruned is the number of objects that are deleted.
+                        format: int32
+                        type: integer
+                      prunedObjects:
+                        description: PrunedObjects names up to 20 of those, as "Kind
+                          namespace/name".
+                        items:
+                          type: string
+                        maxItems: 20
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - changed
+                    - created
+                    - pruned
+                    type: object
+                  id:
+                    description: ID is the value of the annotation tplsync.io/approve
+                      that approves this change, and no other.
+                    type: string
+                  revision:
+                    description: Revision is the source's revision.
+                    type: string
+                  subject:
+                    description: Subject is the first line of the commit's message.
+                    type: string
+                required:
+                - id
+                - revision
+                type: object
+              rollback:
+                description: Rollback is set while a rollback keeps the source from
+                  being applied.
+                properties:
+                  automatic:
+                    description: Automatic is set if onFailure caused the rollback.
+                      A request to sync then ends it too.
+                    type: boolean
+                  from:
+                    description: |-
+                      From is the number of the entry that was rolled back. The rollback ends when the
+                      source or the spec gives other objects than that entry has.
+                    format: int64
+                    type: integer
+                  to:
+                    description: To is the number of the entry that was restored.
+                    format: int64
+                    type: integer
+                required:
+                - from
+                - to
+                type: object
               state:
                 description: State is set if there are state rules.
                 properties:

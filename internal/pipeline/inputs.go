@@ -28,6 +28,14 @@ func InputsOf(sub *v1alpha1.Subscription) Inputs {
 	spec.DependsOn = nil
 	spec.Windows = nil
 	spec.DeletionPolicy = ""
+	spec.Approval = ""
+	spec.Webhook = nil
+
+	// These fields say what is kept of a change, and what follows it.
+	spec.HistoryLimit = nil
+	spec.ProgressDeadline = nil
+	spec.OnFailure = ""
+	spec.Notify = nil
 
 	// These fields say which members get the objects, and in which order.
 	if spec.Placement != nil {

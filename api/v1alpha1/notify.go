@@ -1,0 +1,55 @@
+package v1alpha1
+
+// Webhook lets a Git server ask for a check of the source.
+type Webhook struct {
+	// SecretRef names a Secret in the Subscription's namespace. Its key "token" is the
+	// secret with which the server signs its events.
+	// +required
+	// +kubebuilder:validation:XValidation:rule="!has(self.__namespace__)",message="the Secret must be in the Subscription's namespace"
+	SecretRef LocalReference `json:"secretRef"`
+}
+
+// Receiver is a service that is told what happens to a Subscription.
+type Receiver struct {
+	// Type is the kind of service.
+	// +required
+	Type ReceiverType `json:"type"`
+	// SecretRef names a Secret in the Subscription's namespace. Its key "address" is the
+	// service's URL.
+	// +required
+	// +kubebuilder:validation:XValidation:rule="!has(self.__namespace__)",message="the Secret must be in the Subscription's namespace"
+	SecretRef LocalReference `json:"secretRef"`
+	// On lists what the service is told of. The default is Applied, Failed, RolledBack and Recovered.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	On []NoticeKind `json:"on,omitempty"`
+}
+
+// ReceiverType is a kind of service that takes notices.
+//
+// +kubebuilder:validation:Enum=Webhook;Slack;Alertmanager;GitHub;GitLab
+type ReceiverType string
+
+// The types of receiver.
+const (
+	ReceiverWebhook      ReceiverType = "Webhook"
+	ReceiverSlack        ReceiverType = "Slack"
+	ReceiverAlertmanager ReceiverType = "Alertmanager"
+	ReceiverGitHub       ReceiverType = "GitHub"
+	ReceiverGitLab       ReceiverType = "GitLab"
+)
+
+// NoticeKind is something that happens to a Subscription.
+//
+// +kubebuilder:validation:Enum=Applied;Failed;RolledBack;Recovered;AwaitingApproval
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	NoticeApplied          NoticeKind = "Applied"
+	NoticeFailed           NoticeKind = "Failed"
+	NoticeRolledBack       NoticeKind = "RolledBack"
+	NoticeRecovered        NoticeKind = "Recovered"
+	NoticeAwaitingApproval NoticeKind = "AwaitingApproval"
+)
