@@ -30,6 +30,7 @@ func checkout(ctx context.Context, objects *memory.Storage, hash plumbing.Hash, 
 	if err := w.lfs.markPointers(ctx, w.files); err != nil {
 		return nil, err
 	}
+	w.files.SetCommit(commit.Message, commit.Author.Name)
 	return w.files, nil
 }
 

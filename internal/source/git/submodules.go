@@ -56,6 +56,8 @@ func (r Repository) fetchWithSubmodules(ctx context.Context, session source.Sess
 	if err := s.add(ctx, checkedOut{url: r.URL, files: files, dir: "."}); err != nil {
 		return nil, err
 	}
+	commit := files.Commit()
+	s.files.SetCommit(commit.Subject, commit.Author)
 	return s.files, nil
 }
 

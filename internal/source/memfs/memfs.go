@@ -37,6 +37,7 @@ type FS struct {
 	nodes      int
 	bytes      int64
 	submodules []Submodule
+	commit     Commit
 }
 
 // node is a file, a directory or a link, and its own fs.FileInfo.
