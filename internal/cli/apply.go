@@ -9,6 +9,7 @@ import (
 
 	"github.com/tplsync/tplsync/internal/cli/display"
 	"github.com/tplsync/tplsync/internal/pipeline/release"
+	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
@@ -19,7 +20,7 @@ type runFlags struct {
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would happen, and change nothing")
+	registerDryRun(flags, &f.dryRun)
 	flags.BoolVar(&f.wait, "wait", false, "also wait until every object is healthy")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "on a terminal, do not count down before pruning a PersistentVolumeClaim or more than half of the objects")
 	f.timeout.register(flags)
@@ -121,7 +122,11 @@ func (a *app) dryRun(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	plan, planErr := j.plan(ctx, read)
+	return a.finishDryRun(j.plan(ctx, read))
+}
+
+// finishDryRun shows the plan of an apply or purge, and returns an error with its exit code.
+func (a *app) finishDryRun(plan report.Plan, planErr error) error {
 	if err := withoutObjectErrors(planErr); err != nil {
 		return err
 	}

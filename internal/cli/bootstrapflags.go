@@ -49,7 +49,7 @@ func (f *bootstrapFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.adopt, "adopt", false, "take over existing objects that tplsync does not manage, and let the root Subscription do so")
 	flags.BoolVar(&f.changeSource, "change-source", false, "let an existing root follow another repository or path, and prune what that lacks")
 	flags.BoolVar(&f.skipCheck, "skip-check", false, "do not fetch and render the repository first, for one that only the cluster can reach")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would happen, and change nothing")
+	registerDryRun(flags, &f.dryRun)
 	flags.BoolVar(&f.wait, "wait", false, "also wait until the root Subscription is ready")
 	f.timeout.register(flags)
 }

@@ -37,13 +37,17 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	a := &app{
 		streams: streams,
 		kube:    genericclioptions.NewConfigFlags(true),
-		output:  choice{value: "text", allowed: []string{"text", "json"}},
+		output:  choice{value: "text", allowed: []string{"text", "json", "yaml"}},
 		screen:  display.New(streams.Out, streams.ErrOut),
 	}
 	root := a.rootCommand()
 	a.addCompletions(root)
-	root.SetArgs(adaptToName(root, args))
-	err := root.ExecuteContext(ctx)
+	args = adaptToName(root, args)
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && command == root {
+		err = unknownCommand(root, args, err)
+	}
 	if err == nil {
 		err = withCode(exitUnfinished, a.screen.Err())
 	}
@@ -68,6 +72,9 @@ Objects of the previous order that are not in the new one are pruned (deleted).`
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.command = cmd
+			if a.output.value == "yaml" {
+				a.screen.UseYAML()
+			}
 			return a.setUpLogging()
 		},
 	}
@@ -90,7 +97,8 @@ Objects of the previous order that are not in the new one are pruned (deleted).`
 	return root
 }
 
-func (a *app) json() bool { return a.output.value == "json" }
+// json reports whether the output is for programs. With -o yaml, the screen writes the same values as YAML.
+func (a *app) json() bool { return a.output.value == "json" || a.output.value == "yaml" }
 
 func (a *app) setUpLogging() error {
 	if a.verbosity < 0 {

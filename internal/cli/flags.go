@@ -82,6 +82,8 @@ func oneHost(cmd *cobra.Command, args []string) error {
 
 func optionalHost(cmd *cobra.Command, args []string) error {
 	switch {
+	case len(args) > 1 && isDryRunValue(cmd.Flags(), args[1]):
+		return fmt.Errorf("unexpected argument %q: write --dry-run=%s", args[1], args[1])
 	case len(args) > 1 && cmd.Flags().Changed("filename"):
 		return fmt.Errorf("unexpected argument %q: give only one host, and each file needs its own -f", args[1])
 	case len(args) > 1:

@@ -36,7 +36,7 @@ func (a *app) installCommand() *cobra.Command {
 It goes into the namespace ` + config.Namespace + `, or into the one given by -n. To check or
 remove it, run "tplsync status ` + installHost + `" or "tplsync purge ` + installHost + `" with that namespace.`,
 		Example: "  tplsync install --image example.com/tplsync:1.0 --wait",
-		Args:    cobra.NoArgs,
+		Args:    noRelease,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkImage(image); err != nil {
 				return err

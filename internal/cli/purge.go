@@ -20,6 +20,7 @@ import (
 
 type purgeFlags struct {
 	release, skipHooks, yes bool
+	dryRun                  bool
 	timeout                 timeout
 	records                 recordFlags
 }
@@ -43,7 +44,8 @@ func (a *app) purgeCommand() *cobra.Command {
 		Use:   "purge HOST",
 		Short: "Delete all objects of a host, and tplsync's record of them",
 		Long:  "Delete all objects of a host, and tplsync's record of them. The host's delete hooks run\nbefore and after. Purging again retries a hook that has failed.\n\n" + hostHelp,
-		Example: `  tplsync purge web -n shop
+		Example: `  tplsync purge web -n shop --dry-run
+  tplsync purge web -n shop
 
   # Delete the objects that a deleted Subscription left behind:
   tplsync purge shop -n team-a --synchronizer manager`,
@@ -53,6 +55,7 @@ func (a *app) purgeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.release, "release", false, "leave the objects in place, and only remove tplsync's labels and annotations")
 	cmd.Flags().BoolVar(&flags.skipHooks, "skip-hooks", false, "run no delete hooks; this is the way out if one cannot succeed")
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask for confirmation")
+	registerDryRun(cmd.Flags(), &flags.dryRun)
 	flags.timeout.register(cmd.Flags())
 	flags.records.register(cmd.Flags())
 	return cmd
@@ -74,6 +77,11 @@ func (a *app) purge(ctx context.Context, name string, flags purgeFlags) error {
 	host := c.host(name)
 	if err := a.checkUnsubscribed(ctx, c, s, host, flags); err != nil {
 		return err
+	}
+	if flags.dryRun {
+		return flags.timeout.bound(ctx, func(ctx context.Context) error {
+			return a.finishDryRun(s.PlanPurge(ctx, host, flags.options()))
+		})
 	}
 	if !flags.yes && display.IsTerminal(a.streams.In) {
 		if err := a.confirm(ctx, s, host, c.config.Host, flags); err != nil {

@@ -123,7 +123,7 @@ func (s *Synchronizer) Plan(ctx context.Context, order Order) (report.Plan, erro
 	if err != nil {
 		return plan, err
 	}
-	plan.Objects, plan.Diffs, err = s.engine.Preview(ctx, mark.NewOwner(s.options.ID, order.Host, order.Source), request)
+	plan, err = s.engine.Preview(ctx, mark.NewOwner(s.options.ID, order.Host, order.Source), request)
 	return plan, errors.Join(append([]error{err}, objectErrors(plan.Objects)...)...)
 }
 

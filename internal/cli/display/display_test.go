@@ -31,6 +31,7 @@ func TestEverythingIsEscaped(t *testing.T) {
 		"Diff":    func(s *Screen) { s.Diff(unified) },
 		"Tables":  func(s *Screen) { s.Tables(table) },
 		"JSON":    func(s *Screen) { s.JSON(object) },
+		"YAML":    func(s *Screen) { s.YAMLDocument(object) },
 		"Error":   func(s *Screen) { s.Error(hostile) },
 		"Warning": func(s *Screen) { s.Warning(hostile) },
 		"Note":    func(s *Screen) { s.Note(hostile) },

@@ -58,6 +58,7 @@ func IsTerminal(stream any) bool {
 // from Log is safe for concurrent use.
 type Screen struct {
 	out, errOut stream
+	useYAML     bool
 	err         error
 }
 
@@ -117,11 +118,23 @@ func (w logWriter) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// JSON writes a value, indented.
-func (s *Screen) JSON(value any) { s.json(value, "  ") }
+// JSON writes a command's only value, indented. After UseYAML it writes YAML.
+func (s *Screen) JSON(value any) {
+	if s.useYAML {
+		s.yaml(value, "")
+	} else {
+		s.json(value, "  ")
+	}
+}
 
-// JSONLine writes a value on one line.
-func (s *Screen) JSONLine(value any) { s.json(value, "") }
+// JSONLine writes one value of a stream, on one line. After UseYAML it writes a YAML document.
+func (s *Screen) JSONLine(value any) {
+	if s.useYAML {
+		s.YAMLDocument(value)
+	} else {
+		s.json(value, "")
+	}
+}
 
 func (s *Screen) json(value any, indent string) {
 	var text bytes.Buffer

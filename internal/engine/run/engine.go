@@ -82,24 +82,27 @@ func isContended(err error) bool {
 	return errors.Is(err, record.ErrChanged) || errors.Is(err, record.ErrLocked)
 }
 
-// Preview says what an order would do. It writes nothing.
-func (e *Engine) Preview(ctx context.Context, owner mark.Owner, request Request) ([]report.Object, []report.Diff, error) {
+// Preview says what an order or a purge would do. It writes nothing.
+func (e *Engine) Preview(ctx context.Context, owner mark.Owner, request Request) (report.Plan, error) {
 	request.Cause = Ordered
 	state := &State{Owner: owner}
 	state.begin(request)
 	r := e.newRun(dryMode{}, state, request)
-	var objects []report.Object
-	var diffs []report.Diff
+	plan := report.Plan{Result: report.Result{Host: owner.Host}}
 	err := panics.Catch(ctx, func() error {
 		err := r.execute(ctx)
-		objects = r.results()
-		diffs = r.diffs()
+		plan.Objects = r.results()
+		plan.Diffs = r.diffs()
 		return err
 	})
 	if err != nil {
-		return objects, diffs, newRunError(causeIfStopped(ctx, err), false)
+		return plan, newRunError(causeIfStopped(ctx, err), false)
 	}
-	return objects, diffs, nil
+	if left := state.purge.leftovers; left != nil {
+		plan.Objects = append(plan.Objects, left.Objects...)
+		plan.Warnings = left.Warnings
+	}
+	return plan, nil
 }
 
 // Inspect says where an owner stands, from its record and its objects. It writes nothing,

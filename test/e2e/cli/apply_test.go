@@ -85,7 +85,7 @@ func TestBadUsageExitsWith2AndWritesNothing(t *testing.T) {
 		"apply web -f a.yaml --prune=maybe":     "after-success, despite-failures, never",
 		"apply web -f a.yaml --take-from other": "NAMESPACE/HOST",
 		"apply web -f a.yaml --timeout 5":       "such as 30s",
-		"apply web -f a.yaml -o yaml":           "text, json",
+		"apply web -f a.yaml -o xml":            "text, json, yaml",
 		"apply web -f a.yaml --watch --dry-run": "--watch cannot",
 		"apply web -f - --watch":                "--watch cannot",
 		"apply web -f gone.yaml --watch":        "no such file",
