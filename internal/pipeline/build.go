@@ -23,6 +23,8 @@ type History struct {
 // Built is the result of Build.
 type Built struct {
 	Output
+	// Loaded is the result of the stages before Patch.
+	Loaded Output
 	// Release is nil unless the source is a chart.
 	Release *release.Result
 }
@@ -50,16 +52,18 @@ func (p *Pipeline) BuildFor(ctx context.Context, sub *v1alpha1.Subscription, rev
 	}
 
 	var prepared *release.Result
-	renderChart := func(ctx context.Context, s remoteSource, chart release.Chart) (render.Result, error) {
+	renderChart := func(ctx context.Context, origin chartOrigin, chart release.Chart) (render.Result, error) {
 		cluster := target.Cluster
 		cluster.Capabilities = recorder.record
-		result, err := s.prepareRelease(ctx, chart, cluster, history)
+		request := release.Request{Chart: chart, Cluster: cluster, Renderer: revision.renderer, Tenant: sub.Namespace, Rollback: revision.archive != nil}
+		result, err := prepareRelease(ctx, origin, request, history)
 		prepared = &result
 		return render.Result{Objects: result.Objects, Notes: result.Notes, Secrets: result.Secrets, ChartGaps: result.Gaps}, err
 	}
-	output, err := revision.load(ctx, sub, renderChart)
+	var output Output
+	loaded, err := revision.load(ctx, sub, renderChart)
 	if err == nil {
-		output, err = revision.Patch(sub, output, target.Skip)
+		output, err = revision.Patch(sub, loaded, target.Skip)
 	}
 	if err != nil {
 		err = recorder.explain(err)
@@ -71,10 +75,12 @@ func (p *Pipeline) BuildFor(ctx context.Context, sub *v1alpha1.Subscription, rev
 			return Built{}, err
 		}
 	}
-	return Built{Output: output, Release: prepared}, nil
+	return Built{Output: output, Loaded: loaded, Release: prepared}, nil
 }
 
-func (s remoteSource) prepareRelease(ctx context.Context, chart release.Chart, cluster release.Cluster, history History) (release.Result, error) {
+// prepareRelease adds the stored release and the dependencies to request, and prepares it.
+func prepareRelease(ctx context.Context, origin chartOrigin, request release.Request, history History) (release.Result, error) {
+	chart := request.Chart
 	stored, err := history.Load(ctx)
 	if err != nil {
 		return release.Result{}, err
@@ -82,7 +88,7 @@ func (s remoteSource) prepareRelease(ctx context.Context, chart release.Chart, c
 	var notes []string
 	if len(stored.State) == 0 {
 		var found Reuse
-		found, notes, err = s.findReuse(ctx, chart, history)
+		found, notes, err = origin.findReuse(ctx, chart, history)
 		switch {
 		case err != nil:
 			return release.Result{}, err
@@ -92,14 +98,9 @@ func (s remoteSource) prepareRelease(ctx context.Context, chart release.Chart, c
 			return release.Existing(chart, stored.Templates())
 		}
 	}
-	result, err := release.Prepare(ctx, release.Request{
-		Chart:        chart,
-		Dependencies: func(ctx context.Context) (fs.FS, error) { return s.withDependencies(ctx, chart.Files) },
-		Stored:       stored,
-		Cluster:      cluster,
-		Renderer:     s.loader.renderer,
-		Tenant:       s.sub.Namespace,
-	})
+	request.Stored = stored
+	request.Dependencies = func(ctx context.Context) (fs.FS, error) { return origin.withDependencies(ctx, chart.Files) }
+	result, err := release.Prepare(ctx, request)
 	result.Notes = slices.Concat(notes, result.Notes)
 	return result, err
 }

@@ -29,6 +29,10 @@ type Chart struct {
 // Chart returns the revision's chart with its dependencies and merged values, for a
 // member to render. It returns false if the source is no chart.
 func (r Revision) Chart(ctx context.Context, sub *v1alpha1.Subscription) (Chart, bool, error) {
+	if r.archive != nil && r.archive.Chart != nil {
+		chart, err := r.archive.Chart.open(sub)
+		return chart, err == nil, err
+	}
 	if r.remote == nil {
 		return Chart{}, false, nil
 	}
@@ -197,7 +201,17 @@ func releaseOptionsOf(sub *v1alpha1.Subscription) release.Options {
 		Test:                 spec.Test,
 		SkipSchemaValidation: spec.SkipSchemaValidation,
 		Adopt:                sub.Spec.Adopt,
+		RenderRequest:        RenderRequest(sub),
 	}
+}
+
+// RenderRequest returns a digest of the last request to render a chart again, or "" if there is none.
+func RenderRequest(sub *v1alpha1.Subscription) string {
+	request := sub.Annotations[v1alpha1.AnnotationRenderNow]
+	if request == "" {
+		return ""
+	}
+	return Digest(request)[:shortDigest]
 }
 
 // rejectChartFields fails if the spec has a field that only a chart can use. The renderer rejects values.
@@ -219,9 +233,9 @@ func rejectChartFields(spec v1alpha1.SubscriptionSpec) error {
 // renderWithoutRelease renders a chart for other clusters than the one that it can
 // read. The chart sees an install, its lookups find nothing, and its hooks become
 // waves, because the engine that gets them may be too old to run hooks.
-func renderWithoutRelease(ask Capabilities) chartRenderer {
-	return func(ctx context.Context, s remoteSource, chart release.Chart) (render.Result, error) {
-		files, err := s.withDependencies(ctx, chart.Files)
+func (r Revision) renderWithoutRelease(sub *v1alpha1.Subscription, ask Capabilities) chartRenderer {
+	return func(ctx context.Context, origin chartOrigin, chart release.Chart) (render.Result, error) {
+		files, err := origin.withDependencies(ctx, chart.Files)
 		if err != nil {
 			return render.Result{}, err
 		}
@@ -231,9 +245,9 @@ func renderWithoutRelease(ask Capabilities) chartRenderer {
 		if err != nil {
 			return render.Result{}, err
 		}
-		input := chart.RenderInput(s.sub.Namespace, cluster)
+		input := chart.RenderInput(sub.Namespace, cluster)
 		input.Release.HooksAsWaves = true
-		result, err := s.loader.renderer.Render(ctx, input)
+		result, err := r.renderer.Render(ctx, input)
 		if err != nil {
 			return render.Result{}, err
 		}

@@ -93,3 +93,29 @@ func unlistedInputs(spec v1alpha1.SubscriptionSpec) v1alpha1.SubscriptionSpec {
 	spec.Placement = &placement
 	return spec
 }
+
+// WithObjectInputs returns spec with those fields of another that decide which objects there are,
+// as a rollback needs it. The fields that say how, when, where and with which rights the objects are
+// applied stay as they are. Inline objects are replaced by their digest.
+func WithObjectInputs(spec, from v1alpha1.SubscriptionSpec) v1alpha1.SubscriptionSpec {
+	spec.Source = StripInline(from.Source)
+	spec.Values = from.Values
+	spec.ValuesFiles = from.ValuesFiles
+	spec.ValuesFrom = from.ValuesFrom
+	spec.Chart = from.Chart
+	spec.Kustomize = from.Kustomize
+	spec.Decryption = from.Decryption
+	spec.Variables = from.Variables
+	spec.VariablesFrom = from.VariablesFrom
+	spec.TargetNamespace = from.TargetNamespace
+	spec.Filter = from.Filter
+	spec.Patches = from.Patches
+	spec.Rules = from.Rules
+	if spec.Placement != nil && from.Placement != nil {
+		placement := *spec.Placement
+		placement.ClustersFrom = from.Placement.ClustersFrom
+		placement.Dependencies = from.Placement.Dependencies
+		spec.Placement = &placement
+	}
+	return spec
+}

@@ -33,7 +33,14 @@ func (r remoteRevision) reserveMemory(ctx context.Context) (done func(), err err
 }
 
 // chartRenderer is the Render stage of a chart, which differs between the local cluster and a fleet.
-type chartRenderer func(context.Context, remoteSource, release.Chart) (render.Result, error)
+type chartRenderer func(context.Context, chartOrigin, release.Chart) (render.Result, error)
+
+// chartOrigin is where a chart comes from: a remote source, or an archive.
+type chartOrigin interface {
+	// withDependencies returns the chart's files with the dependencies that they lack.
+	withDependencies(context.Context, fs.FS) (fs.FS, error)
+	findReuse(context.Context, release.Chart, History) (Reuse, []string, error)
+}
 
 // remoteSource is the stages.Source for one build of a remoteRevision.
 type remoteSource struct {

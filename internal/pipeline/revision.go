@@ -29,16 +29,17 @@ type Revision struct {
 	renderer  renderer
 
 	// Exactly one of these is set.
-	remote *remoteRevision
-	live   *live.Snapshot
-	inline inlineObjects
+	remote  *remoteRevision
+	live    *live.Snapshot
+	inline  inlineObjects
+	archive *Archive
 }
 
 // Render runs the stages that come before Patch. A chart is rendered as an
 // install whose lookups find nothing, and its hooks become waves.
 func (r Revision) Render(ctx context.Context, sub *v1alpha1.Subscription, cluster Capabilities) (Output, error) {
 	recorder := &clusterRecorder{ask: cluster}
-	output, err := r.load(ctx, sub, renderWithoutRelease(recorder.record))
+	output, err := r.load(ctx, sub, r.renderWithoutRelease(sub, recorder.record))
 	return output, recorder.explain(err)
 }
 
@@ -51,6 +52,8 @@ func (r Revision) Patch(sub *v1alpha1.Subscription, rendered Output, skip []int)
 func (r Revision) load(ctx context.Context, sub *v1alpha1.Subscription, renderChart chartRenderer) (Output, error) {
 	var source stages.Source
 	switch {
+	case r.archive != nil:
+		return r.loadArchive(ctx, sub, renderChart)
 	case r.remote != nil:
 		done, err := r.remote.reserveMemory(ctx)
 		if err != nil {

@@ -3,8 +3,6 @@ package payload
 import (
 	"encoding/json"
 	"io/fs"
-	"maps"
-	"math"
 	"path"
 
 	"github.com/tplsync/tplsync/internal/pipeline/release"
@@ -39,9 +37,11 @@ type Components struct {
 
 // Open returns the files, and a directory at Path. The error is ErrDamaged.
 func (c *Components) Open() (fs.FS, error) {
-	files := map[string][]byte{path.Join(c.Path, "Chart.yaml"): nil}
-	maps.Copy(files, c.Files)
-	return openFiles(files)
+	files, err := release.ComponentFiles(c.Path, c.Files)
+	if err != nil {
+		return nil, ErrDamaged
+	}
+	return files, nil
 }
 
 // NewChart copies a chart's named files, and leaves the rest of its source behind.
@@ -59,22 +59,11 @@ func NewChart(chart release.Chart, names []string) (Chart, error) {
 
 // Open undoes NewChart. The error is ErrDamaged.
 func (c *Chart) Open() (release.Chart, error) {
-	files, err := openFiles(c.Files)
+	files, err := memfs.FromMap(c.Files)
 	if err != nil {
-		return release.Chart{}, err
+		return release.Chart{}, ErrDamaged
 	}
 	return release.Chart{Files: files, Path: ".", Digest: c.Digest, Values: c.Values, SecretValues: c.SecretValues, Options: c.Options}, nil
-}
-
-func openFiles(byName map[string][]byte) (fs.FS, error) {
-	// The size of a payload is limited already.
-	files := memfs.New(memfs.Limits{Size: math.MaxInt64, Files: math.MaxInt})
-	for name, data := range byName {
-		if err := files.Add(name, 0o644, data); err != nil {
-			return nil, ErrDamaged
-		}
-	}
-	return files, nil
 }
 
 func (c *Chart) isWhole() bool {

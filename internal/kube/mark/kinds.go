@@ -23,6 +23,9 @@ var (
 	ClusterRoleBinding = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}
 )
 
+// HistorySecretType is the type of the Secrets that have the objects of a Subscription's history.
+const HistorySecretType = "tplsync.io/history"
+
 var builtinGroups = map[string]bool{
 	"": true, "apps": true, "autoscaling": true, "batch": true, "policy": true,
 	"admissionregistration.k8s.io": true, "apiextensions.k8s.io": true, "apiregistration.k8s.io": true,

@@ -13,6 +13,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/digest"
 	"github.com/tplsync/tplsync/internal/base/failure"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/pipeline/route"
 	"github.com/tplsync/tplsync/internal/render/transform"
 	"github.com/tplsync/tplsync/pkg/extension"
@@ -102,7 +103,7 @@ func (c copier) copyAll(objects []unstructured.Unstructured) []*unstructured.Uns
 	for i := range objects {
 		object := &objects[i]
 		id := route.Identity{Kind: kindOf(object), Name: object.GetName()}
-		if c.snapshot.originals[id] != nil || c.isOwnCopy(object) || c.isTerminatingPod(object) {
+		if c.snapshot.originals[id] != nil || c.isOwnCopy(object) || c.isTerminatingPod(object) || isHistory(object) {
 			continue
 		}
 		template := transform.Template(object)
@@ -148,6 +149,12 @@ func (c copier) isOwnCopy(object *unstructured.Unstructured) bool {
 // gone, because the hub has no kubelet to finish deleting a Pod that is bound to a member.
 func (c copier) isTerminatingPod(object *unstructured.Unstructured) bool {
 	return c.router != nil && kindOf(object) == podKind && object.GetDeletionTimestamp() != nil
+}
+
+// isHistory reports whether an object is a part of a Subscription's history. Copying one would
+// be a change, which would add another.
+func isHistory(object *unstructured.Unstructured) bool {
+	return kindOf(object) == secretKind && object.Object["type"] == mark.HistorySecretType
 }
 
 func kindOf(object *unstructured.Unstructured) schema.GroupKind {

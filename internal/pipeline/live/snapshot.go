@@ -33,16 +33,16 @@ type Snapshot struct {
 	originals map[route.Identity]*Original
 }
 
-// Original is what is known of a live object besides its copy.
+// Original is what is known of a live object besides its copy. The history stores it.
 type Original struct {
 	// Namespace is empty for a cluster-scoped object.
-	Namespace string
+	Namespace string `json:"namespace,omitempty"`
 	// Version changes whenever the copy does.
-	Version string
+	Version string `json:"version"`
 	// Destination is the result of placement.clustersFrom, if that is set.
-	Destination route.Destination
+	Destination route.Destination `json:"destination,omitzero"`
 	// IsDependency is set if the object was copied only because another uses it.
-	IsDependency bool
+	IsDependency bool `json:"isDependency,omitempty"`
 }
 
 // Take lists the objects of sub's source and, if its placement asks for them, their dependencies.
@@ -75,6 +75,24 @@ func Take(ctx context.Context, lister Lister, sub *v1alpha1.Subscription, filter
 // OriginalOf returns the original of one of the Templates.
 func (s *Snapshot) OriginalOf(template *unstructured.Unstructured) *Original {
 	return s.originals[route.IdentityOf(template, "")]
+}
+
+// Originals returns the original of each of the Templates, in their order. It is never nil.
+func (s *Snapshot) Originals() []Original {
+	originals := make([]Original, len(s.Templates))
+	for i, template := range s.Templates {
+		originals[i] = *s.OriginalOf(template)
+	}
+	return originals
+}
+
+// NewSnapshot returns an earlier snapshot, given its Templates, Originals and Notes. It has no Versions.
+func NewSnapshot(templates []*unstructured.Unstructured, originals []Original, notes []string) *Snapshot {
+	snapshot := &Snapshot{Templates: templates, Notes: notes, originals: map[route.Identity]*Original{}}
+	for i, template := range templates {
+		snapshot.originals[route.IdentityOf(template, "")] = &originals[i]
+	}
+	return snapshot
 }
 
 // RejectSelfOverwrite refuses a template that would be applied over an original. With

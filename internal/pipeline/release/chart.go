@@ -28,7 +28,7 @@ type Chart struct {
 	Options      Options
 }
 
-// Options are a release's settings. Only a change of Name or Namespace renders the chart again.
+// Options are a release's settings. Only a change of Name, Namespace or RenderRequest renders the chart again.
 type Options struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
@@ -41,6 +41,8 @@ type Options struct {
 	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
 	// Adopt continues Helm's release of this name, if there is one.
 	Adopt bool `json:"adopt,omitempty"`
+	// RenderRequest asks for an upgrade, unless it is empty or was that of the last render.
+	RenderRequest string `json:"renderRequest,omitempty"`
 }
 
 // RenderInput returns the input that renders the chart as an install whose lookups find nothing.

@@ -13,6 +13,8 @@ const (
 	RetryInstall Action = "RetryInstall"
 	// Upgrade renders the next revision.
 	Upgrade Action = "Upgrade"
+	// Rollback renders the next revision from an earlier chart and values.
+	Rollback Action = "Rollback"
 	// TakeOver renders the revision that follows the last one of Helm's release.
 	TakeOver Action = "TakeOver"
 )
@@ -31,6 +33,16 @@ type facts struct {
 	apisChanged bool
 	// helmRelease is set if there is one to continue.
 	helmRelease *HelmRelease
+	// renderRequest is that of the options.
+	renderRequest string
+	// rollback is set if the inputs are those of an earlier revision.
+	rollback bool
+}
+
+// isCurrent reports whether the stored release is what a new render would stand for.
+func (f facts) isCurrent() bool {
+	requested := f.renderRequest != "" && f.renderRequest != f.stored.RenderRequest
+	return f.stored.Inputs == f.inputs && !f.apisChanged && !requested
 }
 
 // isOtherRelease reports whether the stored release has another name or namespace.
@@ -56,7 +68,7 @@ func decide(f facts) (Action, header) {
 	if action == Keep {
 		return Keep, f.stored
 	}
-	return action, header{Revision: revision, Renders: f.stored.Renders + 1, Inputs: f.inputs}
+	return action, header{Revision: revision, Renders: f.stored.Renders + 1, Inputs: f.inputs, RenderRequest: f.renderRequest, Rollback: action == Rollback}
 }
 
 func nextRevision(f facts) (Action, int) {
@@ -68,10 +80,12 @@ func nextRevision(f facts) (Action, int) {
 		return Upgrade, firstRevision + 1
 	case !f.stored.exists(), f.isOtherRelease():
 		return Install, firstRevision
-	case f.stored.Inputs == f.inputs && !f.apisChanged:
+	case f.isCurrent():
 		return Keep, f.stored.Revision
 	case !f.installed && !f.stored.isUpgrade():
 		return RetryInstall, firstRevision
+	case f.rollback:
+		return Rollback, f.stored.Revision + 1
 	default:
 		return Upgrade, f.stored.Revision + 1
 	}

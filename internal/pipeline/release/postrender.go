@@ -2,12 +2,16 @@ package release
 
 import (
 	"context"
+	"io/fs"
+	"maps"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
 	"github.com/tplsync/tplsync/internal/render"
+	"github.com/tplsync/tplsync/internal/source/memfs"
 )
 
 // PostRenderer is the part of render.Renderer that PostRender uses.
@@ -30,4 +34,12 @@ func PostRender(ctx context.Context, renderer PostRenderer, input render.Input, 
 	rendered.Secrets = slices.Concat(rendered.Secrets, built.Secrets)
 	rendered.Gaps = slices.Concat(rendered.Gaps, built.Gaps)
 	return rendered, nil
+}
+
+// ComponentFiles returns the files of Kustomize components, which are given by their paths in the
+// source, and a directory at chartPath, which the components are relative to.
+func ComponentFiles(chartPath string, components map[string][]byte) (fs.FS, error) {
+	files := map[string][]byte{path.Join(chartPath, "Chart.yaml"): nil}
+	maps.Copy(files, components)
+	return memfs.FromMap(files)
 }

@@ -10,10 +10,13 @@ package release
 import (
 	"context"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/base/digest"
 	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/render"
@@ -36,6 +39,8 @@ type Request struct {
 	Renderer     Renderer
 	// Tenant is the namespace whose share of the workers a render uses.
 	Tenant string
+	// Rollback is set if the chart and its values are those of an earlier revision.
+	Rollback bool
 }
 
 // Result is a release that is ready to be submitted.
@@ -86,6 +91,12 @@ func prepare(ctx context.Context, request Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if request.Rollback {
+		rendered, err = withCurrentGenerated(ctx, request, next, rendered, stored)
+		if err != nil {
+			return Result{}, err
+		}
+	}
 	next.Asked = rendered.Asked
 	changed := state{header: next, Objects: rendered.Objects, CRDs: rendered.CRDs, Notes: rendered.Notes, Secrets: rendered.Secrets}
 	attachment, err := encodeState(changed)
@@ -102,6 +113,8 @@ func prepare(ctx context.Context, request Request) (Result, error) {
 func observe(ctx context.Context, request Request, stored header) (facts, error) {
 	options := request.Chart.Options
 	observed := facts{stored: stored, installed: request.Stored.Installed, inputs: inputsOf(request.Chart)}
+	observed.renderRequest = options.RenderRequest
+	observed.rollback = request.Rollback
 	if observed.mayTakeOver() {
 		found, err := helmReleaseToContinue(ctx, request.Cluster, options)
 		if err != nil {
@@ -140,6 +153,25 @@ func renderRevision(ctx context.Context, request Request, next header) (render.R
 	input.Release.Host = request.Stored.Host.String()
 	return request.Renderer.Render(ctx, input)
 }
+
+// withCurrentGenerated renders a revision a second time, to find the values that the chart
+// generates, and gives those the values that they have in the current release.
+func withCurrentGenerated(ctx context.Context, request Request, next header, rendered render.Result, current state) (render.Result, error) {
+	again, err := renderRevision(ctx, request, next)
+	if err != nil {
+		return render.Result{}, err
+	}
+	changed := keepGenerated(rendered.Objects, again.Objects, current.Objects)
+	if len(changed) > 0 {
+		rendered.Notes = append(rendered.Notes, "the rollback has kept the values that the chart generated in "+strings.Join(changed, ", "))
+		rendered.Secrets = slices.Concat(rendered.Secrets, current.Secrets)
+	}
+	return rendered, nil
+}
+
+// InputsDigest changes with the chart's files, its values and the release's name. A weak
+// password can be guessed from it, so nothing may show it.
+func (r Result) InputsDigest() string { return digest.Of(r.header.Inputs) }
 
 func newResult(action Action, s state, attachment []byte, options Options) Result {
 	return Result{

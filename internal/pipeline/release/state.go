@@ -38,6 +38,10 @@ type header struct {
 	Renders int                `json:"renders"`
 	Inputs  inputs             `json:"inputs"`
 	Asked   capabilities.Asked `json:"asked,omitzero"`
+	// RenderRequest is that of the options that the revision was rendered with.
+	RenderRequest string `json:"renderRequest,omitempty"`
+	// Rollback is set if the revision returns to an earlier chart and values.
+	Rollback bool `json:"rollback,omitempty"`
 }
 
 func (h header) exists() bool { return h.Revision > 0 }

@@ -29,9 +29,9 @@ var secretKind = schema.GroupKind{Kind: "Secret"}
 // hashed into the names of revisions.
 type Destination struct {
 	// Members are sorted, and need not exist.
-	Members []string
+	Members []string `json:"members,omitempty"`
 	// EvalError says why the expression failed, and is otherwise empty.
-	EvalError string
+	EvalError string `json:"evalError,omitempty"`
 }
 
 // Router evaluates clustersFrom.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"math"
 	"path"
 	"strings"
 
@@ -203,4 +204,15 @@ func (f *FS) ReadLink(name string) (string, error) {
 		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
 	}
 	return string(found.data), nil
+}
+
+// FromMap returns the files that are given by their paths. It sets no limit, since they are in memory already.
+func FromMap(byPath map[string][]byte) (*FS, error) {
+	files := New(Limits{Size: math.MaxInt64, Files: math.MaxInt})
+	for name, data := range byPath {
+		if err := files.Add(name, 0o644, data); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }
