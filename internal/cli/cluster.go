@@ -77,12 +77,12 @@ func isFallback(server string, kubeconfig clientcmdapi.Config) bool {
 }
 
 // typedClient returns a client for the built-in kinds and for tplsync's own.
-func (c cluster) typedClient() (client.Client, error) {
+func (c cluster) typedClient() (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	return client.New(c.config, client.Options{Scheme: scheme})
+	return client.NewWithWatch(c.config, client.Options{Scheme: scheme})
 }
 
 func (c cluster) host(name string) synchronizer.Host {

@@ -14,12 +14,15 @@ import (
 )
 
 // Unified returns the unified diff of an object's YAML. It is empty if the sides are alike.
-func Unified(diff report.Diff) (string, error) {
-	before, err := newDiffSide("live", diff.Object, diff.Before)
+func Unified(diff report.Diff) (string, error) { return UnifiedBetween("live", "wanted", diff) }
+
+// UnifiedBetween is Unified with other names for the two sides.
+func UnifiedBetween(beforeName, afterName string, diff report.Diff) (string, error) {
+	before, err := newDiffSide(beforeName, diff.Object, diff.Before)
 	if err != nil {
 		return "", err
 	}
-	after, err := newDiffSide("wanted", diff.Object, diff.After)
+	after, err := newDiffSide(afterName, diff.Object, diff.After)
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,87 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// EntryChanges is what one entry of a history has changed. It has no secret value.
+type EntryChanges struct {
+	Entry       v1alpha1.HistoryEntry
+	Differences []history.Difference
+	// Warning says why Differences is not an exact comparison with the entry before.
+	Warning string
+}
+
+// Changes compares the objects of an entry with those of the entry before. It reads their Secrets.
+func (c Client) Changes(ctx context.Context, sub *v1alpha1.Subscription, ref EntryRef) (EntryChanges, error) {
+	entry, err := ref.Find(sub.Status)
+	if err != nil {
+		return EntryChanges{}, err
+	}
+	after, err := c.readContent(ctx, sub, entry)
+	if err != nil {
+		return EntryChanges{}, err
+	}
+	changes := EntryChanges{Entry: entry}
+	if history.IsBaseline(entry) {
+		changes.Warning = "#1 is what was in place when the history began, so every object is shown as created"
+	}
+
+	before, err := c.contentBefore(ctx, sub, entry)
+	isLost := errors.Is(err, history.ErrUnreadable)
+	switch {
+	case err == nil:
+		changes.Differences = history.Diff(before, after)
+	case isLost && entry.RollbackTo == 0:
+		// A rollback shares the content of the entry that it restores, with that entry's list.
+		changes.Differences = namesOnly(after.Changes)
+		changes.Warning = fmt.Sprintf("only names are shown: %s", err)
+	default:
+		return EntryChanges{}, err
+	}
+	return changes, nil
+}
+
+// contentBefore returns an empty content for the first entry.
+func (c Client) contentBefore(ctx context.Context, sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) (history.Content, error) {
+	if entry.Number == 1 {
+		return history.Content{}, nil
+	}
+	previous := history.Find(sub.Status, entry.Number-1)
+	if previous == nil {
+		return history.Content{}, fmt.Errorf("the objects of history entry %d %w: it is no longer kept", entry.Number-1, history.ErrUnreadable)
+	}
+	return c.readContent(ctx, sub, *previous)
+}
+
+func (c Client) readContent(ctx context.Context, sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) (history.Content, error) {
+	content, err := history.Read(ctx, c.API, sub, entry)
+	if apierrors.IsForbidden(err) {
+		return content, fmt.Errorf("a diff needs the right to get Secrets in the namespace %s, which have the objects: %w", sub.Namespace, err)
+	}
+	if err == nil && len(content.Views) == 0 {
+		return content, fmt.Errorf("the objects of history entry %d %w: only the members can render its chart", entry.Number, history.ErrUnreadable)
+	}
+	return content, err
+}
+
+func namesOnly(changes []history.Change) []history.Difference {
+	differences := make([]history.Difference, len(changes))
+	for i, change := range changes {
+		name := change.Object
+		differences[i].Object = report.Object{Kind: name.Kind, Namespace: name.Namespace, Name: name.Name, Action: change.Action}
+		differences[i].Members = change.Members
+		if name.Hook {
+			differences[i].Object.Hook = "hook"
+		}
+	}
+	return differences
+}

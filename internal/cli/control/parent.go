@@ -1,0 +1,139 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/kube/mark"
+	"github.com/tplsync/tplsync/internal/kube/objpath"
+	"github.com/tplsync/tplsync/pkg/extension"
+)
+
+// A Subscription may itself be an object of a parent: another Subscription, or a host. The
+// parent heals the fields that its manifest sets, and leaves the others alone.
+
+// The synchronizer IDs in the labels of the objects of Subscriptions and of command-line hosts.
+const (
+	managerID = "manager"
+	cliID     = "cli"
+)
+
+// field is the path to a field of a Subscription.
+type field []string
+
+var suspendField = field{"spec", "suspend"}
+
+func (f field) String() string {
+	if f[0] == "metadata" {
+		return "the annotation " + f[len(f)-1]
+	}
+	return strings.Join(f, ".")
+}
+
+// changedFields lists what an Action has changed.
+func changedFields(before, after *v1alpha1.Subscription) []field {
+	var changed []field
+	if before.Spec.Suspend != after.Spec.Suspend {
+		changed = append(changed, suspendField)
+	}
+	keys := slices.Concat(slices.Collect(maps.Keys(before.Annotations)), slices.Collect(maps.Keys(after.Annotations)))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if before.Annotations[key] != after.Annotations[key] {
+			changed = append(changed, field{"metadata", "annotations", key})
+		}
+	}
+	return changed
+}
+
+// checkParent refuses a change that a parent would undo at once, and warns of one that it would undo later.
+func (c Client) checkParent(ctx context.Context, sub *v1alpha1.Subscription, changed []field) (warning string, err error) {
+	cause := causeOfUndoing(sub, changed)
+	if cause == "" {
+		return warnOfOtherTool(sub, changed), nil
+	}
+	parentKey, _ := extension.AnnotationMarker{}.Host(sub)
+	switch sub.Labels[extension.LabelSynchronizer] {
+	case cliID:
+		return fmt.Sprintf("the host %s will undo this at its next apply, or at once with --watch: %s", parentKey, cause), nil
+	case managerID:
+		// A parent that cannot be read is taken to heal.
+		parent, err := c.get(ctx, parentKey)
+		if err == nil && (parent.Spec.Suspend || parent.Spec.Drift == v1alpha1.DriftReport) {
+			return fmt.Sprintf("its parent %s heals nothing now, but will undo this later: %s", parentKey, cause), nil
+		}
+		if err == nil && parent.UID == sub.UID {
+			return "", fmt.Errorf("it applies its own manifest, and would undo this at once: %s; change that in the source", cause)
+		}
+	}
+	return "", fmt.Errorf("its parent %s would undo this at once: %s; change that in the parent's source, or suspend the parent first", parentKey, cause)
+}
+
+// causeOfUndoing says why a parent would heal one of the changed fields, or returns "".
+func causeOfUndoing(sub *v1alpha1.Subscription, changed []field) string {
+	mode := mark.Mode(sub.Labels, sub.Annotations)
+	if sub.Labels[extension.LabelOwner] == "" || mode == "create-only" {
+		return ""
+	}
+	for _, f := range changed {
+		switch {
+		case isIgnored(sub, f):
+		case slices.ContainsFunc(appliersOf(sub, f), isParentsManager):
+			return "the manifest sets " + f.String()
+		case mode == "exact" && slices.Equal(f, suspendField) && !sub.Spec.Suspend:
+			return "the manifest has the mode exact, which removes " + f.String()
+		}
+	}
+	return ""
+}
+
+// warnOfOtherTool warns of a changed field that a tool such as Flux or Argo CD applies, or returns "".
+func warnOfOtherTool(sub *v1alpha1.Subscription, changed []field) string {
+	for _, f := range changed {
+		if others := slices.DeleteFunc(appliersOf(sub, f), isParentsManager); len(others) > 0 {
+			return fmt.Sprintf("%s applies %s, and may set it back", others[0], f)
+		}
+	}
+	return ""
+}
+
+func isParentsManager(name string) bool { return strings.HasPrefix(name, mark.ManagerPrefix) }
+
+// appliersOf names the field managers whose last server-side apply has set a field.
+func appliersOf(sub *v1alpha1.Subscription, f field) []string {
+	path := make([]string, len(f))
+	for i, name := range f {
+		path[i] = "f:" + name
+	}
+	var names []string
+	for _, entry := range sub.ManagedFields {
+		if entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
+			continue
+		}
+		var owned map[string]any
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // The server has checked it.
+		if _, found, _ := unstructured.NestedFieldNoCopy(owned, path...); found {
+			names = append(names, entry.Manager)
+		}
+	}
+	return names
+}
+
+// isIgnored reports whether a path of the annotation tplsync.io/ignore leads to the field, or to one above it.
+func isIgnored(sub *v1alpha1.Subscription, f field) bool {
+	ignored, _ := objpath.ParseList(sub.Annotations[extension.AnnotationIgnore]) // The parent reports a bad path.
+	onlyField := map[string]any{}
+	_ = unstructured.SetNestedField(onlyField, true, f...) // It cannot fail on an empty map.
+	return slices.ContainsFunc(ignored, func(path objpath.Path) bool {
+		_, found := path.Get(onlyField)
+		return found
+	})
+}
