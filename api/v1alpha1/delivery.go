@@ -75,13 +75,16 @@ type DeliverySpec struct {
 	// Prune is copied from the Subscription.
 	// +optional
 	Prune PrunePolicy `json:"prune,omitempty"`
+	// Drift is copied from the Subscription.
+	// +optional
+	Drift DriftPolicy `json:"drift,omitempty"`
 	// HoldPrunes tells the member not to delete any object yet. If the member reports
 	// PruneHeld, the hub clears this field once other Subscriptions have had the chance
 	// to take over the objects.
 	// +optional
 	HoldPrunes bool `json:"holdPrunes,omitempty"`
 	// RetryHooks tells the member to run a failed hook again when it takes this payload,
-	// or this removal. The hub sets it after a request to sync.
+	// or this removal, and to heal once if Drift is Report. The hub sets it after a request to sync.
 	// +optional
 	RetryHooks bool `json:"retryHooks,omitempty"`
 	// Rollback tells the member that its chart returns to an earlier revision, so that it

@@ -67,6 +67,12 @@ spec:
               adopt:
                 description: Adopt is copied from the Subscription.
                 type: boolean
+              drift:
+                description: Drift is copied from the Subscription.
+                enum:
+                - Heal
+                - Report
+                type: string
               holdPrunes:
                 description: |-
                   HoldPrunes tells the member not to delete any object yet. If the member reports
@@ -125,7 +131,7 @@ spec:
               retryHooks:
                 description: |-
                   RetryHooks tells the member to run a failed hook again when it takes this payload,
-                  or this removal. The hub sets it after a request to sync.
+                  or this removal, and to heal once if Drift is Report. The hub sets it after a request to sync.
                 type: boolean
               revision:
                 description: Revision is the revision of the source.

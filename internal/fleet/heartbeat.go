@@ -25,6 +25,7 @@ const (
 	annotationAPIs    = "tplsync.io/apis"
 	annotationFault   = "tplsync.io/fault"
 	annotationCharts  = "tplsync.io/renders-charts"
+	annotationDrift   = "tplsync.io/reports-drift"
 
 	maxAPIBytes = 4 << 20
 )
@@ -42,6 +43,8 @@ type Heartbeat struct {
 	// RendersCharts is set if the sender can read a payload with a chart, and runs hooks.
 	// An agent or a shard of the first release does neither.
 	RendersCharts bool
+	// ReportsDrift is set if the sender knows a Delivery's field drift. One that does not would heal.
+	ReportsDrift bool
 }
 
 // Lease returns the heartbeat as it is applied.
@@ -52,6 +55,7 @@ func (h Heartbeat) Lease(member string) *coordinationv1ac.LeaseApplyConfiguratio
 			annotationAPIs:    h.APIs,
 			annotationFault:   h.Problem,
 			annotationCharts:  strconv.FormatBool(h.RendersCharts),
+			annotationDrift:   strconv.FormatBool(h.ReportsDrift),
 		}).
 		WithSpec(coordinationv1ac.LeaseSpec().
 			WithHolderIdentity(member).
@@ -69,6 +73,7 @@ func HeartbeatOf(lease *coordinationv1.Lease) Heartbeat {
 		APIs:     lease.Annotations[annotationAPIs],
 
 		RendersCharts: lease.Annotations[annotationCharts] == "true",
+		ReportsDrift:  lease.Annotations[annotationDrift] == "true",
 	}
 }
 

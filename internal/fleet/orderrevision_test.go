@@ -55,6 +55,7 @@ var shapesOrder = map[string]bool{
 	"Adopt":              true,
 	"Recreate":           true,
 	"Prune":              true,
+	"Drift":              true,
 	"State.Role":         true,
 	"State.Rules":        true,
 
@@ -78,6 +79,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	spec.Payload.Chart = true
 	spec.RetryHooks = true
 	spec.SkipHooks = true
+	spec.Drift = v1alpha1.DriftReport
 	before := OrderRevision(spec)
 	forEachField("", reflect.ValueOf(&spec).Elem(), func(path string, field reflect.Value) {
 		want, classified := shapesOrder[path]

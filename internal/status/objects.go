@@ -27,6 +27,9 @@ func Count(objects []report.Object) v1alpha1.Counts {
 		if object.Action == report.Failed {
 			counts.Failed++
 		}
+		if drifted(object) {
+			counts.Drifted++
+		}
 	}
 	return counts
 }
@@ -98,7 +101,13 @@ func waiting(o report.Object) bool          { return o.Action == report.Waiting 
 func held(o report.Object) bool             { return o.Reason == report.ReasonHeld }
 func unhealthy(o report.Object) bool        { return o.Health == report.Unhealthy }
 func progressing(o report.Object) bool      { return o.Health == report.Progressing }
-func healthUnknown(o report.Object) bool    { return o.Health == report.Unknown }
+func healthUnknown(o report.Object) bool    { return o.Health == report.Unknown && !o.LeftMissing() }
+
+// drifted reports whether an object has drift that is not healed. A field that kubectl has only added is none.
+func drifted(o report.Object) bool {
+	undoesTemplate := func(drift report.Drift) bool { return drift.Change != report.Added }
+	return o.Reason == report.ReasonDrifted || slices.ContainsFunc(o.Drift, undoesTemplate)
+}
 
 // ranked returns the objects that match any of the tests, sorted by the first test that each matches.
 func ranked(objects []report.Object, tests ...func(report.Object) bool) []report.Object {

@@ -82,6 +82,12 @@ func (o Object) String() string {
 	return o.Kind + " " + o.Namespace + "/" + o.Name
 }
 
+// LeftMissing reports whether others have deleted the object or removed its marks, and
+// its order only reports drift. Its health is unknown, and nothing waits for it.
+func (o Object) LeftMissing() bool {
+	return o.Action == Unchanged && o.Reason == ReasonDrifted && o.Health == Unknown
+}
+
 // Change is the way in which a field drifted.
 type Change string
 

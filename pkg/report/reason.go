@@ -40,7 +40,8 @@ const (
 	ReasonFinalizer Reason = "Finalizer"
 	// ReasonFight: someone keeps changing the object back, so healing backs off.
 	ReasonFight Reason = "Fight"
-	// ReasonDrifted: the object has drifted, and nothing is healing it.
+	// ReasonDrifted: the object has drifted, and nothing is healing it. If its order
+	// only reports drift, the object is unchanged and not waiting.
 	ReasonDrifted Reason = "Drifted"
 	// ReasonInterrupted: the run ended before it finished with the object, or is another process's and still going.
 	ReasonInterrupted Reason = "Interrupted"

@@ -21,9 +21,9 @@ func (r Result) Applied() bool {
 	return !slices.ContainsFunc(r.Objects, func(o Object) bool { return !o.Action.Done() })
 }
 
-// Healthy reports whether every wanted object is healthy.
+// Healthy reports whether every wanted object is healthy, apart from those that are LeftMissing.
 func (r Result) Healthy() bool {
-	return !slices.ContainsFunc(r.Objects, func(o Object) bool { return o.Health != "" && o.Health != Healthy })
+	return !slices.ContainsFunc(r.Objects, func(o Object) bool { return o.Health != "" && o.Health != Healthy && !o.LeftMissing() })
 }
 
 // Status is a host's current state. An object's action is the last thing that
@@ -52,6 +52,8 @@ type Source struct {
 	// Purging is set while a purge is unfinished.
 	Purging   bool
 	Suspended bool
+	// ReportsDrift is set if the last order reports drift, and does not heal it.
+	ReportsDrift bool
 	// Installed is set once an order has been applied whole, and its hooks have succeeded. A purge unsets it.
 	Installed bool
 	// Err is what stopped the last run as a whole, such as a damaged record.

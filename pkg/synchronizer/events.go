@@ -24,6 +24,8 @@ type eventQueue struct {
 // events is everything that was posted since the processor last took it.
 type events struct {
 	wakeups map[mark.Hash]*wakeup
+	// edits has the objects in which only others' fields have changed. They wake only an owner that reports drift.
+	edits map[mark.Hash]run.ChangedObjects
 	// records has the owners whose records another process has written, with true for those that are gone.
 	records map[mark.Owner]bool
 	// recordsListed is set once the records have been listed. listErr is why the last try failed.
@@ -61,6 +63,7 @@ func (q *eventQueue) post(add func(*events)) {
 	defer q.mu.Unlock()
 	if q.pending.wakeups == nil {
 		q.pending.wakeups = map[mark.Hash]*wakeup{}
+		q.pending.edits = map[mark.Hash]run.ChangedObjects{}
 		q.pending.records = map[mark.Owner]bool{}
 	}
 	add(&q.pending)
@@ -109,6 +112,14 @@ func (q *eventQueue) objectChanged(change watch.Change) {
 				e.wake(claim.Owner, cause).changed.Add(change.Name)
 			}
 		}
+	})
+}
+
+func (q *eventQueue) objectEdited(owner mark.Hash, name string) {
+	q.post(func(e *events) {
+		edited := e.edits[owner]
+		edited.Add(name)
+		e.edits[owner] = edited
 	})
 }
 

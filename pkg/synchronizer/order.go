@@ -46,6 +46,8 @@ type Order struct {
 	RequireKinds bool
 	// Prune says when the objects that have left the order are deleted.
 	Prune PrunePolicy
+	// Drift says what happens when others change or delete the objects.
+	Drift DriftPolicy
 	// Wait says when Submit returns.
 	Wait Wait
 
@@ -104,6 +106,20 @@ const (
 	PruneDespiteFailures PrunePolicy = "DespiteFailures"
 	// PruneNever keeps the objects, and their entries in the record for a later prune or purge.
 	PruneNever PrunePolicy = "Never"
+)
+
+// DriftPolicy says what happens to an object that no longer matches the template
+// that was applied to it. A changed template is applied under every policy.
+type DriftPolicy string
+
+// The drift policies.
+const (
+	// DriftHeal, the default, applies the template again.
+	DriftHeal DriftPolicy = "Heal"
+	// DriftReport leaves the object as it is, and reports it as unchanged with report.ReasonDrifted.
+	DriftReport DriftPolicy = "Report"
+	// DriftHealThenReport heals in the order's first run, and is DriftReport from then on.
+	DriftHealThenReport DriftPolicy = "HealThenReport"
 )
 
 // Wait says when Submit returns. The work goes on whether or not anybody waits.

@@ -125,6 +125,12 @@ func (o *owner) isBusy() bool {
 	return o.current != nil || len(o.queue) > 0 || o.next.cause != run.NoCause || o.next.debounceTimer != nil
 }
 
+// mayReportDrift reports whether the owner's order only reports drift, or its current run may find that it does.
+func (o *owner) mayReportDrift() bool {
+	startsReporting := o.current != nil && o.current.request.Spec.ReportDrift
+	return o.last.Source.ReportsDrift || startsReporting || o.phase == ownerResuming
+}
+
 // hasQueuedOrder reports whether an order or a purge has not finished its first run.
 func (o *owner) hasQueuedOrder() bool {
 	if o.current != nil && o.current.request.Cause == run.Ordered {

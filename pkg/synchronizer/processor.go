@@ -71,7 +71,8 @@ func (p *processor) loop(ctx context.Context) {
 // newProcessor starts following the records, in background.
 func newProcessor(ctx context.Context, s *Synchronizer, background *sync.WaitGroup) (*processor, error) {
 	events := s.inputs.events
-	watches, err := watch.New(ctx, s.engine.Client, s.engine.Observer, watch.Listener{Changed: events.objectChanged, Missed: events.eventsMissed})
+	listener := watch.Listener{Changed: events.objectChanged, Edited: events.objectEdited, Missed: events.eventsMissed}
+	watches, err := watch.New(ctx, s.engine.Client, s.engine.Observer, listener)
 	if err != nil {
 		return nil, err
 	}
@@ -139,6 +140,11 @@ func (p *processor) handleEvents(ctx context.Context) {
 	}
 	if events.kindsChanged {
 		p.scheduler.resolveKinds(ctx, p.options.ID)
+	}
+	for hash, edited := range events.edits {
+		if o := p.owners.byHash[hash]; o != nil && o.mayReportDrift() {
+			events.wake(hash, run.NoCause).changed.Merge(edited)
+		}
 	}
 	for hash, wakeup := range events.wakeups {
 		if o := p.owners.byHash[hash]; o != nil {

@@ -75,7 +75,7 @@ func (s *Synchronizer) Suspend(ctx context.Context, host Host) error {
 	return s.suspend(ctx, host, true)
 }
 
-// Resume undoes Suspend, and heals what has drifted meanwhile.
+// Resume undoes Suspend, and heals what has drifted meanwhile, unless the order only reports drift.
 func (s *Synchronizer) Resume(ctx context.Context, host Host) error {
 	return s.suspend(ctx, host, false)
 }
@@ -172,6 +172,7 @@ func (s *Synchronizer) newRequest(ctx context.Context, order Order) (run.Request
 	}
 	spec.Digest = template.Digest(request.Templates)
 	request.Spec = spec
+	request.HealOnce = order.Drift == DriftHealThenReport
 	request.Attachment = order.Attachment
 	request.Secrets = slices.Clone(order.Secrets)
 	request.Change, err = changeOf(order.Hooks, template.DigestBeforeRules(request.Templates))

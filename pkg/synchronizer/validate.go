@@ -62,6 +62,13 @@ func specOf(order Order) (inventory.Spec, error) {
 	default:
 		return spec, invalidOrder("%q is no prune policy", order.Prune)
 	}
+	switch order.Drift {
+	case "", DriftHeal:
+	case DriftReport, DriftHealThenReport:
+		spec.ReportDrift = true
+	default:
+		return spec, invalidOrder("%q is no drift policy", order.Drift)
+	}
 	switch {
 	case len(order.Templates) == 0 && !order.AllowEmpty:
 		return spec, invalidOrder("it is empty, which would prune everything; purge the host, or allow an empty order")

@@ -20,6 +20,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet/payload"
 	"github.com/tplsync/tplsync/internal/fleet/state"
 	"github.com/tplsync/tplsync/internal/kube/mark"
+	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
@@ -141,6 +142,7 @@ func (a *applier) newOrder(ctx context.Context, d *v1alpha1.Delivery, revision s
 		Adopt:          d.Spec.Adopt,
 		Recreate:       d.Spec.Recreate,
 		Prune:          synchronizer.PrunePolicy(d.Spec.Prune),
+		Drift:          pipeline.DriftPolicy(d.Spec.Drift, d.Spec.RetryHooks),
 		AllowEmpty:     true, // The stages have already refused an order that is empty by mistake.
 	}
 	output := stages.Output{Templates: content.Templates, Secrets: content.Secrets}

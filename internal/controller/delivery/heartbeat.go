@@ -54,6 +54,7 @@ func (h *heartbeater) send(ctx context.Context) error {
 		return nil // The first probe has not ended yet.
 	}
 	heartbeat.RendersCharts = true
+	heartbeat.ReportsDrift = true
 	heartbeat.Time = time.Now()
 	// A member stays reachable through two lost heartbeats, or one slow probe.
 	heartbeat.ValidFor = max(3*h.options.Heartbeat, answerTimeout)

@@ -226,6 +226,6 @@ func (p *pusher) start(name string, kubeconfig []byte) (*delivery.Member, error)
 
 // reportUnusable sends one heartbeat with a problem, which the member's status then shows.
 func (p *pusher) reportUnusable(ctx context.Context, name, problem string) error {
-	heartbeat := fleet.Heartbeat{Time: time.Now(), ValidFor: time.Second, Problem: problem, RendersCharts: true}
+	heartbeat := fleet.Heartbeat{Time: time.Now(), ValidFor: time.Second, Problem: problem, RendersCharts: true, ReportsDrift: true}
 	return p.hub.Apply(ctx, heartbeat.Lease(name), fleet.FieldOwner, client.ForceOwnership)
 }

@@ -82,6 +82,7 @@ func baseSpec(order Order, holdPrunes bool) v1alpha1.DeliverySpec {
 		Adopt:              sub.Spec.Adopt,
 		Recreate:           sub.Spec.Recreate,
 		Prune:              sub.Spec.Prune,
+		Drift:              sub.Spec.Drift,
 		HoldPrunes:         holdPrunes,
 	}
 }

@@ -46,7 +46,9 @@ func (o observer) listMembers(ctx context.Context) ([]*plan.Member, error) {
 			Delivery:         deliveries[cluster.Status.Namespace],
 			RecentlyRepaired: o.deliveries.untilRepair(cluster.Name) > 0,
 		}
-		m.Deliverer = delivererOf(cluster, o.hub.cachedHeartbeat(ctx, m))
+		heartbeat := o.hub.cachedHeartbeat(ctx, m)
+		m.Deliverer = delivererOf(cluster, heartbeat)
+		m.ReportsDrift = isOwnMember(cluster) || heartbeat.ReportsDrift
 		m.Stranded = m.Delivery == nil && deliveries[fleet.Namespace(cluster.Name)] != nil
 		m.Admission, m.Problem = plan.Admit(m, &namespace, o.managerNamespace)
 		members = append(members, m)
@@ -55,11 +57,14 @@ func (o observer) listMembers(ctx context.Context) ([]*plan.Member, error) {
 	return members, nil
 }
 
+// isOwnMember reports whether this process pushes to a member, whoever sent the last heartbeat.
+func isOwnMember(cluster *v1alpha1.MemberCluster) bool {
+	return cluster.Spec.Mode == v1alpha1.ModePush && cluster.Labels[v1alpha1.LabelShard] == ""
+}
+
 func delivererOf(cluster *v1alpha1.MemberCluster, heartbeat fleet.Heartbeat) plan.Deliverer {
-	// This process pushes to such a member, whoever sent the last heartbeat.
-	isOwn := cluster.Spec.Mode == v1alpha1.ModePush && cluster.Labels[v1alpha1.LabelShard] == ""
 	switch {
-	case isOwn || heartbeat.RendersCharts:
+	case isOwnMember(cluster) || heartbeat.RendersCharts:
 		return plan.CurrentDeliverer
 	case heartbeat.Time.IsZero():
 		return plan.UnknownDeliverer

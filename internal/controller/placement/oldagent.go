@@ -13,6 +13,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet/state"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/render/transform"
+	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/extension"
 )
 
@@ -63,6 +64,18 @@ func adaptForOldAgent(output pipeline.Output, spec v1alpha1.SubscriptionSpec) (p
 			"its agent is too old to mask the values from decryption and variablesFrom; upgrade the agent")
 	}
 	return pipeline.Output{Templates: output.Templates, Notes: slices.Concat([]string{oldAgentSecretsNote}, output.Notes)}, nil
+}
+
+// checkDriftPolicy returns the problem of a member that would ignore the policy Report. Such a member keeps its last Delivery.
+func checkDriftPolicy(m *plan.Member, policy v1alpha1.DriftPolicy) status.NotReady {
+	switch {
+	case policy != v1alpha1.DriftReport || m.ReportsDrift:
+		return status.NotReady{}
+	case m.Deliverer == plan.UnknownDeliverer:
+		return status.Progressing(v1alpha1.ReasonUnreachable, "it has not told yet whether it can report drift")
+	default:
+		return status.Stalled(v1alpha1.ReasonDeliveryFailed, "its agent is too old for drift: Report, and heals what it has; upgrade the agent")
+	}
 }
 
 // isHook leaves out Helm's hooks, which the hub's render has turned into waves.

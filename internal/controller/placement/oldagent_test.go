@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/placement/plan"
 	"github.com/tplsync/tplsync/internal/pipeline"
 )
 
@@ -22,6 +23,23 @@ func TestAnOldAgentIsWarnedAboutOrRefused(t *testing.T) {
 	} {
 		if _, err := adaptForOldAgent(withSecrets, spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAnAgentThatWouldHealIsNotSentThePolicyReport(t *testing.T) {
+	for name, tc := range map[string]struct {
+		member plan.Member
+		policy v1alpha1.DriftPolicy
+		want   string
+	}{
+		"an agent that reports":        {plan.Member{Deliverer: plan.CurrentDeliverer, ReportsDrift: true}, v1alpha1.DriftReport, ""},
+		"an agent that renders only":   {plan.Member{Deliverer: plan.CurrentDeliverer}, v1alpha1.DriftReport, v1alpha1.ReasonDeliveryFailed},
+		"an agent with no heartbeat":   {plan.Member{}, v1alpha1.DriftReport, v1alpha1.ReasonUnreachable},
+		"an old agent that is to heal": {plan.Member{Deliverer: plan.OldDeliverer}, v1alpha1.DriftHeal, ""},
+	} {
+		if got := checkDriftPolicy(&tc.member, tc.policy).Reason; got != tc.want {
+			t.Errorf("%s: the reason is %q, want %q", name, got, tc.want)
 		}
 	}
 }

@@ -37,6 +37,7 @@ func (p *preparer) selectMembers(ctx context.Context) {
 	s.Unplaced = selection.Unplaced
 	for _, m := range selection.Members {
 		m.Selected = true
+		m.Problem = cmp.Or(m.Problem, checkDriftPolicy(m, s.Subscription.Spec.Drift))
 	}
 	for _, m := range s.Members {
 		if m.Selected || m.Delivery != nil || s.HasState() {

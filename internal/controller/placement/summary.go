@@ -171,6 +171,7 @@ func (t *totals) addSelected(m *plan.Member, notApplied, notHealthy status.NotRe
 	addCount(&t.counts.Healthy, counts.Healthy)
 	addCount(&t.counts.Waiting, counts.Waiting)
 	addCount(&t.counts.Failed, counts.Failed)
+	addCount(&t.counts.Drifted, counts.Drifted)
 	for _, note := range m.Delivery.Spec.Notes {
 		if !slices.Contains(t.warnings, note) {
 			t.warnings = slices.Insert(t.warnings, 0, note)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,7 @@ func (p *Placer) watchHub(ctx context.Context, mgr manager.Manager) error {
 		}
 	}
 	memberChanged := func(*v1alpha1.MemberCluster) { p.wakeNamespace(metav1.NamespaceAll) }
+	agentChanged := func(*coordinationv1.Lease) { p.wakeNamespace(metav1.NamespaceAll) }
 	namespaceChanged := func(namespace *corev1.Namespace) { p.wakeNamespace(namespace.Name) }
 	sameLabels := func(a, b *corev1.Namespace) bool { return maps.Equal(a.Labels, b.Labels) }
 
@@ -42,6 +44,7 @@ func (p *Placer) watchHub(ctx context.Context, mgr manager.Manager) error {
 		watch(ctx, mgr, &v1alpha1.Delivery{}, nil, deliveryChanged),
 		watch(ctx, mgr, secrets, nil, secretChanged),
 		watch(ctx, mgr, &v1alpha1.MemberCluster{}, sameExceptLastContact, memberChanged),
+		watch(ctx, mgr, &coordinationv1.Lease{}, sameAbilities, agentChanged),
 		watch(ctx, mgr, &corev1.Namespace{}, sameLabels, namespaceChanged),
 	)
 }
@@ -81,4 +84,10 @@ func sameExceptLastContact(a, b *v1alpha1.MemberCluster) bool {
 		a.Generation == b.Generation &&
 		maps.Equal(a.Labels, b.Labels) &&
 		equality.Semantic.DeepEqual(statusA, b.Status)
+}
+
+// sameAbilities is false for the heartbeats before and after an agent's upgrade, which may change no member's status.
+func sameAbilities(a, b *coordinationv1.Lease) bool {
+	before, after := fleet.HeartbeatOf(a), fleet.HeartbeatOf(b)
+	return before.RendersCharts == after.RendersCharts && before.ReportsDrift == after.ReportsDrift
 }

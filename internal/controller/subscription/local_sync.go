@@ -138,7 +138,9 @@ func (l *localTarget) suspendOrResume(ctx context.Context, sub *v1alpha1.Subscri
 	// An unfinished purge belongs to an earlier Subscription of this name.
 	// Resuming it would delete what this one is about to take over.
 	source, _ := status.Source(state)
-	if source.Suspended && !source.Purging {
+	// Under the recorded order, resuming would heal what is meant to stay. The next order resumes instead.
+	awaitsPolicy := sub.Spec.Drift == v1alpha1.DriftReport && !source.ReportsDrift
+	if source.Suspended && !source.Purging && !awaitsPolicy {
 		return l.synchronizer.Resume(ctx, hostOf(sub))
 	}
 	return nil
@@ -189,6 +191,7 @@ func (l *localTarget) buildAndSubmit(ctx context.Context, req request, revision 
 	}
 
 	order.Hooks.Retry = req.forcesSync()
+	order.Drift = pipeline.DriftPolicy(sub.Spec.Drift, req.forcesSync())
 	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", res.wanted.Revision, "templates", len(order.Templates))
 	_, submitErr := l.synchronizer.Submit(ctx, order)
 	if refused, ok := errors.AsType[*report.OrderError](submitErr); ok {

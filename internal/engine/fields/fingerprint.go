@@ -102,3 +102,25 @@ func appendValue(out []byte, value any) []byte {
 func appendText(out []byte, text string) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
 }
+
+// Edits returns a hash of the fields that other managers own, and their values. A field
+// that an editor has taken from us is in no Fingerprint, so only this shows its next change.
+func (l Live) Edits() uint64 {
+	var edits []byte
+	for _, other := range l.others {
+		edits = appendEdits(appendText(edits, other.name), other.set, l.object)
+	}
+	return sum(edits)
+}
+
+func appendEdits(out []byte, s set, live any) []byte {
+	if s.isLeaf() {
+		return appendValue(out, live)
+	}
+	for _, key := range objjson.SortedNames(nil, s) {
+		if key != "." {
+			out = appendEdits(appendText(out, key), s.child(key), valueAt(key, live))
+		}
+	}
+	return append(out, '}')
+}

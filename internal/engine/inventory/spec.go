@@ -17,6 +17,7 @@ type Spec struct {
 	RequireKinds   bool          `json:"requireKinds,omitempty"`
 	Prune          Prune         `json:"prune,omitempty"`
 	Purge          Purge         `json:"purge,omitempty"`
+	ReportDrift    bool          `json:"reportDrift,omitempty"`
 	Suspended      bool          `json:"suspended,omitempty"`
 	SkipHealthWait bool          `json:"skipHealthWait,omitempty"`
 	Test           bool          `json:"test,omitempty"`

@@ -25,6 +25,8 @@ type Object struct {
 	Owner mark.Hash
 	// Fingerprint is of that owner's fields.
 	Fingerprint fields.Fingerprint
+	// Edits is a hash of the other managers' fields. No decision depends on it, but a report of drift does.
+	Edits uint64
 	// Details is one shared value for all ordinary objects, to save memory.
 	*Details
 }
@@ -134,6 +136,7 @@ func (o *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Obj
 		rules := o.Rules.For(live)
 		owned := fields.Of(live, seen.Owner.Manager())
 		seen.Fingerprint = owned.Fingerprint(rules)
+		seen.Edits = owned.Edits()
 		added := owned.Additions(rules, DriftingManagers(template.Mode(annotations[extension.AnnotationMode])))
 		for _, addition := range added[:min(len(added), maxAdded)] {
 			details.Added = append(details.Added, addition.Drift)

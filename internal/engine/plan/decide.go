@@ -30,6 +30,8 @@ const (
 	Apply Step = "apply"
 	// CheckRetained: only fields that the cluster may control have changed. Apply unless it does control them.
 	CheckRetained Step = "checkRetained"
+	// Compare: report how the object differs from its template, and write nothing.
+	Compare Step = "compare"
 	// Adopt: take over the fields of the object's previous managers, then apply.
 	Adopt Step = "adopt"
 	// Mark: write our marks, and nothing else.

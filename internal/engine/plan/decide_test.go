@@ -265,6 +265,50 @@ func TestEveryDecisionOnATemplate(t *testing.T) {
 	})
 }
 
+// reporting is wanted for an order that only reports drift, without the inputs that matter only to a changed template.
+func reporting(o *odometer) plan.Wanted {
+	w := plan.Wanted{Self: self, Observed: observed(o), Template: &template.Template{Hash: template.Hash{1}, Directives: &template.Directives{}}}
+	t, e := w.Template, &w.Entry
+	e.UID, e.Applied, e.Claimed, e.Recreating = pick[types.UID](o, "", "live", "earlier"), pick(o, t.Hash, template.Hash{2}), o.either(), o.either()
+	t.Mode, t.RunsOnce = pick(o, template.Apply, template.Exact, template.CreateOnly), o.either()
+	t.Implicit = t.Mode == template.CreateOnly && o.either()
+	w.ReportDrift, w.Adopt, w.SafeCreate = true, o.either(), o.either()
+	w.Needed = (w.Object == nil || w.Object.Terminating) && o.either()
+	if live := w.Object; live != nil {
+		live.Unlabelled = o.either()
+		live.Fingerprint = pick(o, fields.Fingerprint{}, fields.Fingerprint{Core: 1}, fields.Fingerprint{Ruled: 1})
+	}
+	return w
+}
+
+func TestEveryDecisionThatOnlyReportsDrift(t *testing.T) {
+	healing := func(w plan.Wanted) plan.Decision {
+		w.ReportDrift = false
+		return w.Decide()
+	}
+	wasApplied := func(w plan.Wanted) bool {
+		isAnothers := w.Entry.Claimed || w.Object != nil && w.Object.Owner == other
+		return !w.Changed() && !w.Entry.Recreating && !w.Original && !w.Needed && !isAnothers
+	}
+	checkAll(t, reporting, plan.Wanted.Decide, 13, []invariant[plan.Wanted]{
+		{"what was applied is not written, refused or waited for", func(w plan.Wanted, s plan.Step) bool {
+			return implies(wasApplied(w), func() bool { return is(s, plan.Read, plan.Leave, plan.Compare, plan.Claim, plan.Disown) })
+		}},
+		{"a changed template is applied as ever", func(w plan.Wanted, _ plan.Step) bool {
+			return !w.Changed() || w.Decide() == healing(w)
+		}},
+		{"a missing Namespace or CRD that is needed is created", func(w plan.Wanted, _ plan.Step) bool {
+			return !w.Needed || w.Decide() == healing(w)
+		}},
+		{"what needs no heal needs no report", func(w plan.Wanted, s plan.Step) bool {
+			return (healing(w).Step == plan.Leave) == (s == plan.Leave)
+		}},
+		{"compares only what it has read, and never reads twice", func(w plan.Wanted, s plan.Step) bool {
+			return w.Fresh && s != plan.Read || !w.Fresh && s != plan.Compare
+		}},
+	})
+}
+
 func intact(w plan.Wanted) bool {
 	live := w.Object
 	return live != nil && !w.Original && live.Owner == self && live.UID == w.Entry.UID && !w.Entry.Claimed && !live.Terminating && !live.Unlabelled &&

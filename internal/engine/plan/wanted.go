@@ -26,6 +26,10 @@ type Wanted struct {
 	SafeCreate bool
 	// NeedsLive is set if retaining fields needs the live object.
 	NeedsLive bool
+	// ReportDrift is set if drift is to be reported and not healed.
+	ReportDrift bool
+	// Needed is set for a Namespace or CRD without which a changed template or a hook cannot be applied.
+	Needed bool
 }
 
 // Changed reports whether the template is not the one that was last applied.
@@ -50,6 +54,32 @@ func (w Wanted) Deletable() bool {
 
 // Decide returns the next step for a template.
 func (w Wanted) Decide() Decision {
+	decision := w.decideToMatch()
+	if w.ReportDrift && w.isAboutDrift(decision.Step) {
+		return w.afterRead(Compare, report.ReasonDrifted)
+	}
+	return decision
+}
+
+// isAboutDrift reports whether a step is due only to what others have done to the object since it was applied.
+func (w Wanted) isAboutDrift(step Step) bool {
+	if w.Changed() || w.Entry.Recreating || w.Original {
+		return false
+	}
+	switch step {
+	case Create, Await:
+		return !w.Needed
+	case Apply, CheckRetained, Mark, Adopt, Refuse:
+		// A handover between hosts is no drift.
+		isAnotherHosts := w.Object.Owner != "" && w.Object.Owner != w.Self
+		return !w.Entry.Claimed && !isAnotherHosts
+	default:
+		return false
+	}
+}
+
+// decideToMatch returns the step that makes the object match its template.
+func (w Wanted) decideToMatch() Decision {
 	ranOnce := w.Template.RunsOnce && !w.Changed() && w.Entry.UID != "" && !w.Entry.Claimed
 	live := w.Object
 	switch {

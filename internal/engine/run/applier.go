@@ -21,6 +21,7 @@ type applier struct {
 	waiter  waiter
 
 	updater    *updater
+	comparer   *comparer
 	claimer    *claimer
 	namespaces *namespacer
 }
@@ -89,6 +90,7 @@ func (a *applier) applyStage(ctx context.Context, stage []*item, block outcome) 
 func (a *applier) afterStage(ctx context.Context, stage []*item) {
 	switch stage[0].stage {
 	case plan.Definitions:
+		a.comparer.noteMissingKinds(stage)
 		if a.waiter.awaitDefinitions(ctx, stage) {
 			a.steps.retryAll = true // A new Namespace or CRD may be what a failed object lacked.
 		}
@@ -106,9 +108,11 @@ func (a *applier) decideLocally(it *item, block outcome) bool {
 	case it.outcome.decided():
 	case block.decided() && it.templateChanged(): // What was applied before is still healed.
 		it.outcome = it.blocked(block)
+	case a.comparer.wentWithItsKind(it):
+		it.outcome = leftDrifted("it was deleted with its CustomResourceDefinition", wholeObjectRemoved())
 	case it.served():
 		fillListOrder(a.job, it)
-		return a.decider.settle(it, a.decider.facts(it).Decide()) || a.steps.reuseOutcome(it) || it.delayHeal(a.job.cause)
+		return a.decider.settle(it, a.decider.facts(it).Decide()) || a.steps.reuseOutcome(it) || it.delayHeal(a.job)
 	case it.assumedServed:
 		return false
 	default:
@@ -150,6 +154,8 @@ func (a *applier) step(ctx context.Context, it *item) error {
 		return a.updater.create(ctx, it, decision.Reason, a.namespaces.create)
 	case plan.Apply, plan.CheckRetained, plan.Adopt:
 		return a.updater.update(ctx, it, decision)
+	case plan.Compare:
+		return a.comparer.compare(ctx, it)
 	case plan.Mark:
 		return a.updater.markOnly(ctx, it, decision.Reason)
 	case plan.Claim:

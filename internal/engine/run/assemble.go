@@ -15,6 +15,7 @@ func (r *run) assemble(lane *pool.Client, abort context.CancelCauseFunc) *phases
 		cause:           r.request.Cause,
 		since:           r.request.Since,
 		readOnly:        state.role == observeOnly || r.loaded.spec.Suspended,
+		healsOnce:       state.owesHeal(),
 		recordNamespace: engine.Records.Namespace,
 		rules:           engine.Observer.Rules,
 		marker:          marker{owner: state.Owner, hook: engine.Hooks.Marker},
@@ -45,8 +46,9 @@ func (r *run) assemble(lane *pool.Client, abort context.CancelCauseFunc) *phases
 	repairer := &repairer{job: job, decider: decider, kinds: kinds, requests: requests, writer: writer}
 	applier := &applier{
 		job: job, list: list, kinds: kinds, decider: decider, steps: steps, waiter: effects.waiter, journal: journal,
-		updater: &updater{job: job, requests: requests, writer: writer, retainer: retainer, repairer: repairer},
-		claimer: &claimer{job: job, requests: requests, writer: writer, retainer: retainer, resolver: effects.conflicts},
+		updater:  &updater{job: job, requests: requests, writer: writer, retainer: retainer, repairer: repairer},
+		comparer: &comparer{job: job, retainer: retainer},
+		claimer:  &claimer{job: job, requests: requests, writer: writer, retainer: retainer, resolver: effects.conflicts},
 	}
 	applier.namespaces = &namespacer{
 		job: job, list: list, gatherer: gatherer, journal: journal, observer: observer, applier: applier,

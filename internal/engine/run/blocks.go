@@ -14,7 +14,7 @@ import (
 func waveBlock(wave []*item, self mark.Hash) outcome {
 	var block outcome
 	for _, it := range wave {
-		health, _ := it.health(self)
+		health := it.awaitedHealth(self)
 		var state string
 		var needsHelp bool
 		switch {
@@ -43,7 +43,7 @@ func waveBlock(wave []*item, self mark.Hash) outcome {
 func healthBlock(wanted []*item, self mark.Hash) outcome {
 	var block outcome
 	for _, it := range wanted {
-		health, _ := it.health(self)
+		health := it.awaitedHealth(self)
 		ready := it.outcome.action.Done() && isHealthy(health)
 		switch {
 		case it.forgotten || ready:

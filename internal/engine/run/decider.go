@@ -50,6 +50,9 @@ func (d *decider) facts(it *item) plan.Wanted {
 		SafeCreate: it.resource.Native,
 		KeptByUs:   d.job.marker.wasKept(it),
 		Original:   d.isOriginal(it),
+
+		ReportDrift: d.job.reportsDriftOf(it),
+		Needed:      it.isNeeded,
 	}
 }
 

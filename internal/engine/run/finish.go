@@ -67,6 +67,9 @@ func (r *run) updateHistory(err error) {
 	if err == nil || r.journal.wasLocked() {
 		r.state.markOrderSaved()
 	}
+	if err == nil && r.state.owesHeal() {
+		r.state.order.owesHeal = false
+	}
 	if r.journal.wrote.Load() {
 		history.wrote = true
 	}

@@ -68,9 +68,9 @@ func (it *item) noteHeal(now time.Time) {
 }
 
 // delayHeal has an item wait if it is in a fight. A new order or a changed template is never delayed.
-func (it *item) delayHeal(cause Cause) bool {
+func (it *item) delayHeal(job *job) bool {
 	heals := it.memory.heals
-	if heals == nil || cause == Ordered || it.templateChanged() || !time.Now().Before(heals.next) {
+	if heals == nil || job.cause == Ordered || job.spec.ReportDrift || it.templateChanged() || !time.Now().Before(heals.next) {
 		return false
 	}
 	it.outcome = outcome{action: report.Waiting, reason: report.ReasonFight, message: heals.fightMessage(), drift: heals.drift}

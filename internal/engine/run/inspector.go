@@ -32,6 +32,9 @@ func (i *inspector) step(ctx context.Context, it *item) error {
 	switch {
 	case hasMarksOf(live, i.job.self()) && live.Terminating && !entry.RunsOnce:
 		it.outcome = terminating(live)
+		if i.job.spec.ReportDrift && it.shouldExist() {
+			it.outcome = leftDrifted(it.outcome.message, wholeObjectRemoved())
+		}
 	case !intact && !it.Fresh && it.served() && entry.UID != "" && !entry.Finished:
 		return i.observer.read(ctx, it)
 	case entry.Orphan && live == nil && it.Fresh:
@@ -75,7 +78,7 @@ func (i *inspector) compare(ctx context.Context, it *item) error {
 		return nil
 	}
 	if it.isOnlyReordered() {
-		it.outcome = drifted("the entries of a list are in another order", []report.Drift{{Change: report.Changed}})
+		it.outcome = i.drifted("the entries of a list are in another order", []report.Drift{{Change: report.Changed}})
 		return nil
 	}
 	drift, err := i.driftOf(ctx, it)
@@ -85,25 +88,29 @@ func (i *inspector) compare(ctx context.Context, it *item) error {
 	case drift == nil:
 		it.outcome = outcome{action: report.Unchanged}
 	default:
-		it.outcome = drifted(describeDrift(drift), drift)
+		it.outcome = i.drifted(describeDrift(drift), drift)
 	}
 	return nil
 }
 
-func drifted(message string, drift []report.Drift) outcome {
+// drifted returns the outcome of an object that has drifted. It waits for a heal, unless the order only reports drift.
+func (i *inspector) drifted(message string, drift []report.Drift) outcome {
+	if i.job.spec.ReportDrift {
+		return leftDrifted(message, drift)
+	}
 	return outcome{action: report.Waiting, reason: report.ReasonDrifted, message: message, drift: drift}
 }
 
 // driftOf returns the differences that a heal would undo, or nil if there are none.
 func (i *inspector) driftOf(ctx context.Context, it *item) ([]report.Drift, error) {
 	if it.live == nil {
-		return []report.Drift{{Change: report.Removed}}, nil
+		return wholeObjectRemoved(), nil
 	}
 	isOwned := it.Object.Owner == i.job.self()
 	lostStamp := !isOwned && !it.entry.Claimed
 	lostLabels := isOwned && it.Object.Unlabelled
 	if lostStamp || lostLabels {
-		return []report.Drift{{Path: ".metadata", Change: report.Changed}}, nil
+		return marksChanged(), nil
 	}
 	if it.entry.Implicit || isCreateOnly(it.live) {
 		return nil, nil

@@ -27,6 +27,8 @@ type item struct {
 	isNew, forgotten bool
 	// wasInterrupted is set for an orphan that an earlier run may have deleted without recording that.
 	wasInterrupted bool
+	// isNeeded is as plan.Wanted.Needed. It is set only if the order reports drift.
+	isNeeded bool
 	// assumedServed is set if a dry run has skipped writing the CRD that would serve the kind.
 	assumedServed bool
 

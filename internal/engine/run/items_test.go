@@ -89,8 +89,8 @@ func TestWhenACachedOutcomeIsReused(t *testing.T) {
 		"a retry is for transient failures":    {cached: unavailable, cause: Retried},
 		"and not for lasting ones":             {cached: invalid, cause: Retried, want: true},
 		"new kinds retry everything":           {cached: invalid, cause: Rediscovered},
-		"drift is healed after a suspension":   {cached: drifted("", nil), cause: Woken},
-		"a suspended owner trusts its watches": {cached: drifted("", nil), cause: Resynced, readOnly: true, want: true},
+		"drift is healed after a suspension":   {cached: outcome{action: report.Waiting, reason: report.ReasonDrifted}, cause: Woken},
+		"a suspended owner trusts its watches": {cached: outcome{action: report.Waiting, reason: report.ReasonDrifted}, cause: Resynced, readOnly: true, want: true},
 	} {
 		it := wanted("a", c.cached, report.Healthy)
 		it.cacheOutcome()

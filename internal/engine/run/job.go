@@ -19,7 +19,9 @@ type job struct {
 	// since is when the run was asked for.
 	since time.Time
 	// readOnly is set if the owner is suspended, or its templates are not at hand.
-	readOnly        bool
+	readOnly bool
+	// healsOnce is set if the run heals although the order only reports drift.
+	healsOnce       bool
 	recordNamespace string
 	rules           fields.Table
 	marker          marker

@@ -19,6 +19,8 @@ type memory struct {
 	heals     *healHistory
 	// tookOver is set once this order has taken the object over.
 	tookOver bool
+	// owesHeal is set while a heal that was asked for has failed, and is being retried.
+	owesHeal bool
 	// probe is set for one of the few forbidden objects whose requests are always sent.
 	probe bool
 	// deniedVerb is the verb that an access review has denied for the object.
@@ -28,6 +30,9 @@ type memory struct {
 // cachedOutcome returns the cached outcome, or nil if there is none or the object has changed since.
 func (it *item) cachedOutcome() *outcome {
 	if it.memory.cached == nil || !observe.SameButHealth(it.memory.cachedFor, it.Object) {
+		return nil
+	}
+	if it.memory.cached.compared && it.Object != nil && it.Object.Edits != it.memory.cachedFor.Edits {
 		return nil
 	}
 	return it.memory.cached

@@ -24,6 +24,8 @@ type outcome struct {
 	message string
 	// transient is set for a failure or a wait that may end without help.
 	transient bool
+	// compared is set if the outcome is that of the step plan.Compare.
+	compared bool
 	// drift is how the object differs, if it is not healed. If nil, the additions that were observed are reported.
 	drift []report.Drift
 }
@@ -85,6 +87,26 @@ func terminating(object *observe.Object) outcome {
 	return outcome{action: report.Terminating, reason: report.ReasonFinalizer, message: message}
 }
 
+func wholeObjectRemoved() []report.Drift { return []report.Drift{{Change: report.Removed}} }
+
+func marksChanged() []report.Drift {
+	return []report.Drift{{Path: ".metadata", Change: report.Changed}}
+}
+
+// leftDrifted is the outcome of an object whose drift is only reported. It is done, so it blocks nothing.
+func leftDrifted(message string, drift []report.Drift) outcome {
+	return outcome{action: report.Unchanged, reason: report.ReasonDrifted, message: message, drift: drift}
+}
+
+func (o outcome) isLeftDrifted() bool {
+	return o.action == report.Unchanged && o.reason == report.ReasonDrifted
+}
+
+// isLeftMissing is as report.Object.LeftMissing.
+func (it *item) isLeftMissing(self mark.Hash) bool {
+	return it.outcome.isLeftDrifted() && (!hasMarksOf(it.Object, self) || it.Object.Terminating)
+}
+
 func sharedWith(owner string) outcome {
 	return outcome{action: report.Shared, reason: report.ReasonClaimed, message: kube.OneLine(owner + " owns it, and wants the same")}
 }
@@ -107,11 +129,20 @@ func (it *item) health(self mark.Hash) (report.Health, string) {
 		return report.Unhealthy, "the Job failed"
 	case it.outcome.reason == report.ReasonFinished:
 		return report.Healthy, ""
-	case hasMarksOf(it.Object, self):
+	case hasMarksOf(it.Object, self) && !it.isLeftMissing(self):
 		return it.Object.Health, kube.OneLine(it.Object.HealthMessage)
 	default:
 		return report.Unknown, ""
 	}
+}
+
+// awaitedHealth returns the health that waves, prunes and hooks wait for. It is empty if they do not wait for the item.
+func (it *item) awaitedHealth(self mark.Hash) report.Health {
+	if it.isLeftMissing(self) {
+		return ""
+	}
+	health, _ := it.health(self)
+	return health
 }
 
 // result returns an item as callers see it.

@@ -46,6 +46,9 @@ func (p *phases) reconcile(ctx context.Context) error {
 		return err
 	}
 	p.changer.resume(ctx)
+	if p.job.spec.ReportDrift {
+		markNeeded(p.list.wanted, p.changer.hooks.items)
+	}
 	p.declareWork()
 	if err := p.openRecord(ctx); err != nil {
 		return err

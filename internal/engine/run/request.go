@@ -45,6 +45,8 @@ type Request struct {
 	Attachment []byte
 	Secrets    []string
 	Inherited  []Inherited
+	// HealOnce has an order that only reports drift heal what its first run finds.
+	HealOnce bool
 	// Staying are the host's other owners that have had an order since a purge began.
 	// The purge stops waiting for their objects.
 	Staying []mark.Hash
@@ -120,5 +122,7 @@ func sourceStatus(state *State, spec inventory.Spec, over bool) report.Source {
 		Purging:   spec.Purge != "" && !over,
 		Suspended: spec.Suspended,
 		Installed: state.record != nil && state.record.Installed(),
+
+		ReportsDrift: spec.ReportDrift,
 	}
 }

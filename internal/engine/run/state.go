@@ -54,6 +54,8 @@ type order struct {
 	attachment []byte
 	secrets    []string
 	inherited  []Inherited
+	// owesHeal is set until a run has carried out Request.HealOnce.
+	owesHeal bool
 	// saved is set once the record has had it.
 	saved bool
 }
@@ -104,13 +106,15 @@ func (s *State) begin(request Request) {
 	}
 	s.role = active
 	s.order = &order{
-		spec: request.Spec, purge: request.Purge, change: request.Change,
+		spec: request.Spec, purge: request.Purge, change: request.Change, owesHeal: request.HealOnce,
 		attachment: request.Attachment, secrets: request.Secrets, inherited: request.Inherited,
 	}
 	s.history = history{}
 }
 
 func (s *State) hasUnsavedOrder() bool { return s.order != nil && !s.order.saved }
+
+func (s *State) owesHeal() bool { return s.order != nil && s.order.owesHeal }
 
 func (s *State) markOrderSaved() {
 	if s.order != nil {

@@ -51,7 +51,7 @@ func (s *stepper) run(ctx context.Context, it *item, step step) {
 		return
 	}
 	inspected := s.job.readOnly && it.Fresh
-	if inspected || it.outcome.action == report.Failed || it.outcome.action == report.Kept {
+	if inspected || it.outcome.compared || it.outcome.action == report.Failed || it.outcome.action == report.Kept {
 		it.cacheOutcome()
 	}
 	s.finish(ctx, it)
@@ -113,6 +113,9 @@ func (s *stepper) needsAnotherTry(it *item, cached *outcome) bool {
 	if s.job.readOnly {
 		return cause == Resynced && !it.watched
 	}
+	if cached.compared && s.job.reportsDriftOf(it) && !it.templateChanged() && !it.isNeeded {
+		return cause == Ordered || cause == Resynced && !it.watched
+	}
 	return cause >= Rediscovered || s.retryAll || cached.reason == report.ReasonDrifted
 }
 
@@ -140,6 +143,7 @@ func (s *stepper) finish(ctx context.Context, it *item) {
 	}
 	defer func() { it.reporting = reported }() // The outcome stands even if the Progress callback panics.
 	it.dropOutdatedMemory()
+	it.memory.owesHeal = s.job.stillOwesHeal(it)
 	if log := it.log; log != nil {
 		if log.rewritten && !log.applied && it.outcome.action == report.Unchanged {
 			// The object changed between the rewrite and the apply, and needed no apply by then.

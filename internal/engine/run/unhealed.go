@@ -47,7 +47,7 @@ func (it *item) unhealedDrift() []report.Drift {
 	case !it.shouldExist():
 		return nil
 	case it.Object == nil && it.Fresh:
-		return []report.Drift{{Change: report.Removed}}
+		return wholeObjectRemoved()
 	case it.Object == nil || it.mayBeEdited():
 		return nil
 	case it.Object.UID != it.entry.UID || it.Object.Fingerprint.Core != it.entry.Fingerprint.Core:

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/internal/engine/fields"
-	"github.com/tplsync/tplsync/internal/engine/observe"
 	"github.com/tplsync/tplsync/internal/engine/plan"
 	"github.com/tplsync/tplsync/internal/engine/run/diff"
 	"github.com/tplsync/tplsync/internal/engine/template"
@@ -44,7 +43,7 @@ func (u *updater) create(ctx context.Context, it *item, reason report.Reason, cr
 	log := it.startLog(reason)
 	if reason == report.ReasonHealed && !entry.Recreating {
 		log.before = nil
-		log.drift = []report.Drift{{Change: report.Removed}}
+		log.drift = wholeObjectRemoved()
 	}
 	entry.Finished = false
 	entry.Failed = false
@@ -134,11 +133,8 @@ func (u *updater) prepare(ctx context.Context, it *item, takeover takeover) (wan
 // findDrift puts what a heal will change into the item's log. It returns
 // false if only fields have changed that the cluster controls, so that no heal is needed.
 func (u *updater) findDrift(it *item, want *unstructured.Unstructured, retained []objpath.Path, step plan.Step) bool {
-	found := u.job.owned(it.live).Compare(want.Object, retained)
+	found := u.job.compareFields(it, want, retained)
 	stored, live := it.entry.Fingerprint, it.Object.Fingerprint
-	if stored.Order == live.Order {
-		found.Reordered = nil // The server gave the lists this order when we applied them.
-	}
 	differs := found.Lost || len(found.Differing) > 0
 	ruledDrift := stored.Ruled != live.Ruled && differs
 	if step == plan.CheckRetained && !ruledDrift && len(found.Reordered) == 0 {
@@ -173,18 +169,14 @@ func (u *updater) updatedOutcome(it *item, sentFor string, answer *unstructured.
 
 // removeAdditions removes the fields that others have added, for a template in exact mode.
 func (u *updater) removeAdditions(ctx context.Context, it *item, want *unstructured.Unstructured) error {
-	next := it.live.DeepCopy()
-	removed := false
-	additions := u.job.owned(it.live).Additions(u.job.rules.For(want), observe.DriftingManagers(template.Exact))
-	for _, added := range slices.Backward(additions) {
-		if _, wanted := added.Path.Get(want.Object); !wanted {
-			added.Path.Delete(next.Object)
-			it.log.drift = append(it.log.drift, added.Drift)
-			removed = true
-		}
-	}
-	if !removed {
+	additions := u.job.unwantedAdditions(it, want)
+	if len(additions) == 0 {
 		return nil
+	}
+	next := it.live.DeepCopy()
+	for _, added := range slices.Backward(additions) {
+		added.Path.Delete(next.Object)
+		it.log.drift = append(it.log.drift, added.Drift)
 	}
 	// The same write applies the template, because an added field may have replaced one that the object needs.
 	if err := u.requests.rewrite(ctx, it, u.job.owned(next).Merge(want.Object)); err != nil {
@@ -200,7 +192,7 @@ func (u *updater) markOnly(ctx context.Context, it *item, reason report.Reason) 
 		return err
 	}
 	if reason == report.ReasonHealed {
-		log.drift = []report.Drift{{Path: ".metadata", Change: report.Changed}}
+		log.drift = marksChanged()
 	}
 	log.after = it.live
 	it.memory.tookOver = true

@@ -132,7 +132,7 @@ func (w *liveWaiter) healthBlock(wanted []*item) outcome { return healthBlock(wa
 func (w *liveWaiter) firstNotHealthy(wanted []*item) *item {
 	var first *item
 	for _, it := range wanted {
-		health, _ := it.health(w.job.self())
+		health := it.awaitedHealth(w.job.self())
 		switch {
 		case it.forgotten || isHealthy(health):
 		case health == report.Unhealthy:

@@ -32,6 +32,8 @@ type Change struct {
 // Listener is told what the watches see. Its functions must not block.
 type Listener struct {
 	Changed func(Change)
+	// Edited is called instead if only the fields of other managers than the owner have changed.
+	Edited func(owner mark.Hash, name string)
 	// Missed is called if any of an owner's objects may have changed without an event.
 	Missed func(owner mark.Hash)
 }

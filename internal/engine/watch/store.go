@@ -7,6 +7,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/internal/engine/observe"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 )
 
 // store takes a reflector's lists and events. It puts each into a View, and then reports what
@@ -16,6 +17,7 @@ type store struct {
 	log     klog.Logger
 	observe func(*unstructured.Unstructured) *cachedObject
 	changed func(Change)
+	edited  func(owner mark.Hash, name string)
 	// listed is called after each list.
 	listed func()
 }
@@ -85,8 +87,11 @@ func (s *store) report(before, after *cachedObject) {
 		change.After = &after.Object
 	}
 	panicked := after != nil && after.panicked
-	if panicked || !observe.Same(change.Before, change.After) {
+	switch {
+	case panicked || !observe.Same(change.Before, change.After):
 		s.changed(change)
+	case before.Edits != after.Edits:
+		s.edited(after.Owner, change.Name)
 	}
 }
 

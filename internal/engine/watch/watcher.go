@@ -90,6 +90,7 @@ func (w *watcher) newReflector(log klog.Logger, markAttempted func()) *cache.Ref
 		log:     log,
 		observe: w.observe,
 		changed: w.set.listener.Changed,
+		edited:  w.set.listener.Edited,
 		listed: func() {
 			// An object that came and went before the list is in no event.
 			w.set.reportMissed(w.scope)

@@ -21,6 +21,8 @@ type Member struct {
 	RecentlyRepaired bool
 	// Deliverer is what its agent or its manager can do.
 	Deliverer Deliverer
+	// ReportsDrift is set if that knows the policy Report.
+	ReportsDrift bool
 
 	// Selected is set if the member should have the Subscription.
 	Selected bool

@@ -27,6 +27,8 @@ type Change struct {
 	State   *v1alpha1.DeliveryState
 	// Suspend has no effect on a removal.
 	Suspend bool
+	// Drift is the Subscription's policy. It reaches the member with a payload.
+	Drift v1alpha1.DriftPolicy
 	// SkipHooks is set if the Subscription asks to skip delete hooks. It has an effect only on a removal.
 	SkipHooks bool
 	// AllowPrunes is set if the prunes that the member has reported may go ahead.
@@ -71,7 +73,9 @@ func (c *Change) Action() Action {
 func (c *Change) Amend(spec v1alpha1.DeliverySpec) v1alpha1.DeliverySpec {
 	spec.Remove = c.Remove
 	spec.State = c.State
-	spec.Suspend = c.Suspend && c.Remove == ""
+	// A member that was resumed before it had the policy Report would heal what is meant to stay.
+	awaitsPolicy := spec.Suspend && c.Drift == v1alpha1.DriftReport && spec.Drift != v1alpha1.DriftReport
+	spec.Suspend = (c.Suspend || awaitsPolicy) && c.Remove == ""
 	spec.SkipHooks = c.Remove != "" && c.skipsDeleteHooks()
 	// A removal gets no new payload, so a request to sync has to reach its delete hooks here.
 	if c.Remove != "" && c.Member.RequestedInput != "" {
@@ -121,7 +125,7 @@ func Unchanged(s *Snapshot) Plan {
 	changes := make([]*Change, len(s.Members))
 	skipHooks := s.Subscription.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true"
 	for i, m := range s.Members {
-		changes[i] = &Change{Member: m, Suspend: s.Subscription.Spec.Suspend, SkipHooks: skipHooks}
+		changes[i] = &Change{Member: m, Suspend: s.Subscription.Spec.Suspend, Drift: s.Subscription.Spec.Drift, SkipHooks: skipHooks}
 		if m.Delivery != nil {
 			changes[i].Remove = m.Delivery.Spec.Remove
 			changes[i].State = m.Delivery.Spec.State
