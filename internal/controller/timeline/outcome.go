@@ -1,0 +1,134 @@
+package timeline
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/internal/status"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Observation is how far a target has come with the newest entry.
+type Observation struct {
+	// Paused is set if nothing can be said, or nothing is meant to happen. The deadline then starts again.
+	Paused bool
+	// Applied and Healthy say why the objects are not.
+	Applied, Healthy status.NotReady
+	// Objects has the result for each object, if the target knows that.
+	Objects []report.Object
+}
+
+// Judge sets the outcome of the newest entry.
+func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, observed Observation, now time.Time) {
+	entry := history.Newest(*s)
+	if entry == nil {
+		return
+	}
+	if observed.Paused || spec.Suspend {
+		entry.ProgressingSince = nil
+		return
+	}
+	stamp := new(metav1.NewTime(now).Rfc3339Copy())
+	notApplied := observed.Applied
+	if notApplied.IsZero() && entry.AppliedTime == nil {
+		entry.AppliedTime = stamp
+		correctPrunes(entry, observed.Objects)
+	}
+	if notApplied.Reason == v1alpha1.ReasonPruneHeld {
+		notApplied = status.NotReady{} // That is a sibling's delay.
+	}
+
+	cause := status.Worst(notApplied, observed.Healthy)
+	switch {
+	case entry.Outcome == v1alpha1.OutcomeHealthy:
+	case cause.IsZero():
+		end(entry, v1alpha1.OutcomeHealthy, status.NotReady{})
+		entry.HealthyTime = stamp
+	case entry.Outcome == v1alpha1.OutcomeProgressing:
+		if entry.ProgressingSince == nil {
+			entry.ProgressingSince = stamp
+		}
+		failIfDue(entry, spec, cause, now)
+		if entry.Outcome == v1alpha1.OutcomeFailed && entry.AppliedTime == nil && observed.Objects != nil {
+			setPrunes(entry, observed.Objects)
+		}
+	}
+}
+
+// failIfDue gives a refused or unhealthy object until the deadline, if there is one, since both
+// are checked again. A hook that has failed does not run again by itself.
+func failIfDue(entry *v1alpha1.HistoryEntry, spec v1alpha1.SubscriptionSpec, cause status.NotReady, now time.Time) {
+	deadline := deadlineOf(*entry, spec)
+	isFinal := cause.Reason == v1alpha1.ReasonHookFailed || cause.Reason == v1alpha1.ReasonRollbackFailed
+	switch {
+	case cause.Stalled && (isFinal || deadline.IsZero()):
+		end(entry, v1alpha1.OutcomeFailed, cause)
+	case !deadline.IsZero() && !now.Before(deadline):
+		end(entry, v1alpha1.OutcomeFailed, DeadlineExceeded(spec, cause))
+	}
+}
+
+// DeadlineExceeded says that cause has lasted for too long.
+func DeadlineExceeded(spec v1alpha1.SubscriptionSpec, cause status.NotReady) status.NotReady {
+	message := fmt.Sprintf("not healthy after %s: %s", spec.ProgressDeadline.Duration, cause.Message)
+	return status.Stalled(v1alpha1.ReasonProgressDeadlineExceeded, message)
+}
+
+func end(entry *v1alpha1.HistoryEntry, outcome v1alpha1.Outcome, cause status.NotReady) {
+	entry.Outcome = outcome
+	entry.Reason = cause.Reason
+	entry.Message = status.Clip(cause.Message)
+	entry.ProgressingSince = nil
+}
+
+// Deadline returns when the newest entry fails unless it is healthy, or the zero time.
+func Deadline(s v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec) time.Time {
+	entry := history.Newest(s)
+	if entry == nil {
+		return time.Time{}
+	}
+	return deadlineOf(*entry, spec)
+}
+
+// deadlineOf adds the second that a stored time may have lost.
+func deadlineOf(entry v1alpha1.HistoryEntry, spec v1alpha1.SubscriptionSpec) time.Time {
+	if entry.ProgressingSince == nil || spec.ProgressDeadline == nil {
+		return time.Time{}
+	}
+	return entry.ProgressingSince.Add(spec.ProgressDeadline.Duration + time.Second)
+}
+
+// correctPrunes replaces the prunes that were expected with those that have happened. An object
+// may have been kept, or have moved to a sibling. Results that are incomplete, as after a restart, are not used.
+func correctPrunes(entry *v1alpha1.HistoryEntry, objects []report.Object) {
+	if entry.Changes == nil || objects == nil {
+		return
+	}
+	var left int32
+	for _, object := range objects {
+		if !status.Wanted(object) && object.Hook == "" {
+			left++
+		}
+	}
+	if left >= entry.Changes.Pruned {
+		setPrunes(entry, objects)
+	}
+}
+
+func setPrunes(entry *v1alpha1.HistoryEntry, objects []report.Object) {
+	if entry.Changes == nil {
+		return
+	}
+	entry.Changes.Pruned = 0
+	entry.Changes.PrunedObjects = nil
+	for _, object := range objects {
+		isDeleted := object.Action == report.Pruned || object.Action == report.Terminating && !status.Wanted(object)
+		if isDeleted && object.Hook == "" {
+			history.AddPruned(entry.Changes, object.String())
+		}
+	}
+}
