@@ -193,6 +193,8 @@ const (
 
 	// ReasonApplied is the reason of the Event that describes an applied change.
 	ReasonApplied = "Applied"
+	// ReasonHistoryFailed is the reason of the Event that says that a change's objects were not stored.
+	ReasonHistoryFailed = "HistoryFailed"
 	// ReasonProgressDeadlineExceeded: a change has not become healthy in time.
 	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
 	// ReasonRolledBack: an earlier revision is applied in place of the source. See status.rollback.

@@ -41,7 +41,8 @@ func ForCluster(sub *v1alpha1.Subscription, revision pipeline.Revision, built pi
 	if built.Release == nil {
 		return candidate
 	}
-	inputs := []any{built.Release.InputsDigest()}
+	candidate.Release = built.Release.InputsDigest()
+	inputs := []any{candidate.Release}
 	if sub.Spec.Kustomize != nil && len(sub.Spec.Kustomize.Components) > 0 {
 		inputs = append(inputs, revision.Name, revision.ValuesDigest) // Any revision may change the components.
 	}
@@ -68,7 +69,8 @@ func ForFleet(ctx context.Context, sub *v1alpha1.Subscription, revision pipeline
 	if !isChart {
 		return candidate, renderErr
 	}
-	inputs := []any{chart.Digest, chart.Values, chart.Components.Files, sub.Spec.Placement.ClustersFrom, sub.Spec.Placement.Dependencies}
+	candidate.Release = digest.Of(chart.Digest, chart.Values)
+	inputs := []any{candidate.Release, chart.Components.Files, sub.Spec.Placement.ClustersFrom, sub.Spec.Placement.Dependencies}
 	candidate.ChartInputs = chartInputs(sub, revision, inputs)
 	if renderErr != nil {
 		candidate.Views = nil

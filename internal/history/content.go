@@ -31,6 +31,8 @@ type Content struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// ChartInputs is set for a chart. It is a digest of all that its objects are made from.
 	ChartInputs string `json:"chartInputs,omitempty"`
+	// Release is a digest of only those inputs that make an upgrade: the chart's files and its values.
+	Release string `json:"release,omitempty"`
 
 	// Changes compares the objects with those of the entry before. A rollback shares the content
 	// of the entry that it restores, so Changes says nothing about it.
@@ -64,11 +66,20 @@ type Fingerprint struct {
 	// Objects is empty if they are not known.
 	Objects     string
 	ChartInputs string
+	Release     string
+	HasHooks    bool
+	// Members is a digest of the fields that select a fleet's members.
+	Members string
+	// Prunes is set unless the prune policy is Never.
+	Prunes bool
 }
 
 // Fingerprint does not depend on the order of the objects.
 func (c Content) Fingerprint() Fingerprint {
-	fingerprint := Fingerprint{ChartInputs: c.ChartInputs}
+	fingerprint := Fingerprint{ChartInputs: c.ChartInputs, Release: c.Release, Prunes: c.Spec.Prune != v1alpha1.PruneNever}
+	if placement := c.Spec.Placement; placement != nil {
+		fingerprint.Members = digest.Of(placement.Cluster, placement.ClusterSelector)
+	}
 	if len(c.Views) == 0 {
 		return fingerprint
 	}
@@ -76,7 +87,9 @@ func (c Content) Fingerprint() Fingerprint {
 	for _, view := range c.Views {
 		digests := make([]string, len(view.Objects))
 		for i, object := range view.Objects {
-			digests[i] = digest.Of(nameOf(object, c.Namespace), object.Object)
+			name := nameOf(object, c.Namespace)
+			digests[i] = digest.Of(name, object.Object)
+			fingerprint.HasHooks = fingerprint.HasHooks || name.Hook
 		}
 		slices.Sort(digests)
 		bySelector[view.Selector] = digests

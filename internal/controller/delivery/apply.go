@@ -156,6 +156,9 @@ func (a *applier) newOrder(ctx context.Context, d *v1alpha1.Delivery, revision s
 	order.Secrets = output.Secrets
 	order.Revision = joinNotes(revision, output.Notes)
 	order.Hooks.Retry = d.Spec.RetryHooks
+	if d.Spec.Rollback && content.Chart == nil {
+		order.Hooks.Operation = synchronizer.OperationRollback
+	}
 	if d.Spec.State != nil && order.Hooks.Change == "" {
 		// The default digest would include the holds, so each change of role would run the hooks again.
 		order.Hooks.Change = changeOf(output.Templates)

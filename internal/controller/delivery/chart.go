@@ -98,6 +98,7 @@ func (c *chartRenderer) prepare(ctx context.Context, d *v1alpha1.Delivery, chart
 		Cluster:  release.NewCluster(c.accountConfig(d)),
 		Renderer: c.renderer,
 		Tenant:   c.driver.host.Namespace,
+		Rollback: d.Spec.Rollback,
 	})
 }
 

@@ -47,6 +47,8 @@ type contentKey struct {
 	syncRequest string
 	revision    string
 	values      string
+	// rollback tells a rollback from the source, and two rollbacks from each other.
+	rollback string
 }
 
 // contentFor returns previous if it is for the same order, and otherwise new content. previous may be nil.
@@ -58,6 +60,9 @@ func contentFor(order Order, previous *content) *content {
 		syncRequest: sub.Annotations[v1alpha1.AnnotationSyncNow],
 		revision:    order.revisionName(),
 		values:      order.valuesDigest(),
+	}
+	if order.Rollback {
+		key.rollback = order.ID
 	}
 	answered := sub.Status.LastSyncRequest
 	if previous != nil && previous.key.uid == key.uid {

@@ -83,6 +83,7 @@ func baseSpec(order Order, holdPrunes bool) v1alpha1.DeliverySpec {
 		Recreate:           sub.Spec.Recreate,
 		Prune:              sub.Spec.Prune,
 		Drift:              sub.Spec.Drift,
+		Rollback:           order.Rollback,
 		HoldPrunes:         holdPrunes,
 	}
 }

@@ -29,6 +29,10 @@ import (
 type Order struct {
 	// Subscription must not be changed afterwards. If it is being deleted, every member is purged.
 	Subscription *v1alpha1.Subscription
+	// ID is the caller's name for the order, which its summaries repeat.
+	ID string
+	// Rollback is set if Revision is an earlier one.
+	Rollback bool
 	// Account is the ServiceAccount to act as on the members, or "" for none.
 	Account string
 	// Revision is nil if the source could not be reached.
@@ -38,9 +42,11 @@ type Order struct {
 	LocalCapabilities pipeline.Capabilities
 	// Frozen is why nothing may change, if it is set.
 	Frozen status.NotReady
-	// Gate says why a change has to wait, and when to ask again.
-	Gate func(ctx context.Context, revision string) (status.NotReady, time.Time)
+	Gate   Gate
 }
+
+// Gate says why a change has to wait, and when to ask again.
+type Gate func(ctx context.Context, revision string) (status.NotReady, time.Time)
 
 func (o Order) revisionName() string {
 	if o.Revision == nil {

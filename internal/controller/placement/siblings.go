@@ -45,7 +45,7 @@ func (w *siblingWaiter) reviewDeletions(ctx context.Context, order Order, s *pla
 		return
 	}
 	releases := s.IsDeleted() && s.RemovalPolicy() == v1alpha1.DeletionRelease
-	pruning := sibling.Order{Revision: s.Revision, Release: releases}
+	pruning := sibling.Order{Revision: s.Revision, Rollback: order.Rollback, Release: releases}
 	if order.Revision != nil {
 		pruning.Values = order.Revision.ValuesDigest
 	}

@@ -20,11 +20,14 @@ type Summary struct {
 	// UID and Generation are the Subscription's.
 	UID        types.UID
 	Generation int64
+	// OrderID is the ID of the order.
+	OrderID string
 	// Revision is empty if the source could not be reached.
 	Revision string
 
 	// Applied and Healthy say why those conditions are not true.
 	Applied, Healthy status.NotReady
+	Progress         Progress
 	// Gated is set while a change waits at the gate.
 	Gated bool
 	// Purged is set once a deleted Subscription has no Delivery left.
@@ -84,6 +87,7 @@ func summarize(result stepResult) Summary {
 		summary.Applied = cmp.Or(summary.Applied, noMembers)
 		summary.Healthy = status.Pending
 	}
+	summary.Progress = progressOf(result, summary)
 	for _, failure := range firstListed(slices.Concat(total.stalledFailures, total.otherFailures, s.Unplaced)) {
 		summary.Failures = append(summary.Failures, status.ClipFailure(failure))
 	}

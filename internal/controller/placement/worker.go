@@ -46,10 +46,13 @@ func (w *worker) setOrder(order Order) <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	previous := w.order.Subscription
-	sameSpec := previous != nil && previous.UID == order.Subscription.UID && previous.Generation == order.Subscription.Generation
+	sameSpec := previous != nil && previous.UID == order.Subscription.UID && previous.Generation == order.Subscription.Generation &&
+		w.order.Rollback == order.Rollback
 	// A rollout goes on while its source is down, but not with verify: the revision's key may have been removed.
 	if sameSpec && order.Revision == nil && !pipeline.Verified(order.Subscription.Spec.Source) {
 		order.Revision = w.order.Revision
+		order.ID = w.order.ID
+		order.Gate = w.order.Gate // That revision may be waiting for approval.
 	}
 	w.order = order
 	w.stepped = make(chan struct{})
@@ -94,7 +97,9 @@ func (w *worker) run(ctx context.Context, r *reconciler) {
 			return 0, nil
 		}
 		pausedUntil = time.Now().Add(pausePer100Members * time.Duration(len(result.snapshot.Members)) / 100)
-		publishIn := w.publish(summarize(result), claimDelaysOf(result), stepped)
+		summary := summarize(result)
+		summary.OrderID = order.ID
+		publishIn := w.publish(summary, claimDelaysOf(result), stepped)
 		return runner.Soonest(result.again, publishIn), result.err
 	})
 }

@@ -20,6 +20,8 @@ type Order struct {
 	Values string
 	// Outdated is set if the Subscription's spec has changed since.
 	Outdated bool
+	// Rollback is set if the order is meant to be behind the source.
+	Rollback bool
 	// Release is set for a purge that only releases.
 	Release bool
 	// Wanted and Orphans are empty for a Subscription with a placement.
@@ -120,22 +122,28 @@ func (s *surveyor) run(ctx context.Context) error {
 		return nil // A watch shows a deletion only after what was written before it.
 	}
 
-	// The siblings' newest revision may have given an object back.
-	sharesRef := slices.ContainsFunc(peers, func(p peer) bool { return p.sameRef })
-	isBehind := sharesRef && s.order.Revision != newest
-	if isBehind && newest != "" {
-		s.coordinator.askToCheck(host, newest)
+	if !s.order.Rollback {
+		s.awaitOwnRevision(peers, newest)
+		s.awaitOwnValues(peers)
 	}
-	hasNewerSpec := s.order.Outdated && len(peers) > 0
-	if isBehind || hasNewerSpec {
-		s.await(working, OwnNewestRevision)
-	}
-	s.awaitOwnValues(peers)
 	err = s.awaitChildren(ctx, s.order.Wanted, "")
 	if err != nil {
 		return err
 	}
 	return s.awaitCache(ctx, peers)
+}
+
+// awaitOwnRevision waits for the siblings' newest revision, since that may give an object back.
+func (s *surveyor) awaitOwnRevision(peers []peer, newest string) {
+	sharesRef := slices.ContainsFunc(peers, func(p peer) bool { return p.sameRef })
+	isBehind := sharesRef && s.order.Revision != newest
+	if isBehind && newest != "" {
+		s.coordinator.askToCheck(client.ObjectKeyFromObject(s.sub), newest)
+	}
+	hasNewerSpec := s.order.Outdated && len(peers) > 0
+	if isBehind || hasNewerSpec {
+		s.await(working, OwnNewestRevision)
+	}
 }
 
 // awaitOwnValues waits for the Subscription's newest values, since those that a sibling has seen may give an object back.

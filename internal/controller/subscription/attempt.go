@@ -8,6 +8,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/backoff"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -30,6 +31,12 @@ type desired struct {
 	syncRequest     string
 	forceRequest    string
 	skipDeleteHooks bool
+	renderRequest   string
+	// approval is the ID of the change that has been approved.
+	approval string
+	// rollback is the number of the entry of the rollback that is in force, or 0. It comes from
+	// the status as it is stored, so a rollback is carried out only after it has been written.
+	rollback int64
 	// invalid is set if the spec cannot be acted on.
 	invalid status.NotReady
 }
@@ -71,6 +78,8 @@ const (
 	active phase = iota
 	// gated means that the wanted order waits for a window or a dependency.
 	gated
+	// awaitingApproval means that the wanted order waits for a person.
+	awaitingApproval
 	// terminal means that building the wanted order is sure to fail again.
 	terminal
 	// purged means that the finalizer may go.
@@ -94,9 +103,46 @@ type result struct {
 	// next is when the next attempt is due, or zero if only a change makes one due.
 	next time.Time
 
+	// finding is for the history. It counts even if the attempt was cancelled.
+	finding timeline.Finding
+	known   knownContent
+	// pending is set while a change waits for approval. needsNoApproval is the ID of one that does not.
+	pending         *v1alpha1.PendingApproval
+	needsNoApproval string
+	// rollbackFailure is set if the order of the rollback in force could not be made.
+	rollbackFailure status.NotReady
+	// hubError is why the hub is sure not to render the wanted order of a fleet, or nil.
+	hubError error
+
 	apis       askedAPIs
 	gatedOrder gatedOrder
 	purge      purgeProgress
+}
+
+// newResult returns the start of a sync's result, with what one attempt passes on to the next.
+func newResult(req request) result {
+	last := req.last
+	res := result{notReady: pausedBy(req), recordedSpec: last.recordedSpec, apis: last.apis, known: last.known, needsNoApproval: last.needsNoApproval}
+	res.wanted = orderIDOf(req.sub)
+	return res
+}
+
+// keepPending is for an attempt that has not reached the source. The change that waits can still be approved.
+func (r *result) keepPending(req request) {
+	if req.last.desired == req.desired {
+		r.pending = req.last.pending
+		r.gatedOrder = req.last.gatedOrder
+	}
+}
+
+// retryRollback makes sure that a rollback which has failed is tried again, at least at each interval.
+func (r *result) retryRollback(req request) {
+	if r.rollbackFailure.IsZero() {
+		return
+	}
+	policy := sourceBackoff(intervalOf(req.sub))
+	policy.Max = intervalOf(req.sub)
+	r.retry(req.last, policy)
 }
 
 // knownSpec is a spec and the digest of its inputs, which is all that a record has of it.

@@ -3,7 +3,7 @@
 // fleet, and reports the result in the Subscription's status.
 //
 // Reconcile decides from memory and, for dependsOn, from access reviews. It writes only the
-// finalizer, the status and Events.
+// finalizer, the status and Events, and deletes the Secrets of the entries that leave the history.
 // Whatever a tenant can make hang, from a Git server to a webhook, happens in an
 // attempt. Each attempt has its own goroutine, and wakes Reconcile when it ends.
 package subscription
@@ -28,6 +28,7 @@ import (
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/sibling"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
+	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/kube/celhealth"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/render"
@@ -92,17 +93,24 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (*reconciler, source.Source, error) {
 	accounts := tenant.Accounts{Manager: mgr.GetConfig(), Namespace: options.Namespace, Kinds: mgr.GetRESTMapper()}
 	events := eventWriter{client: mgr.GetClient(), managerNamespace: options.Namespace}
+	secrets, err := fleet.NewHubClient(mgr.GetConfig())
+	if err != nil {
+		return nil, nil, err
+	}
+	history := historian{server: secrets, events: events}
 	local := &localTarget{
+		history:   history,
 		accounts:  accounts,
 		events:    events,
 		discovery: &sharedDiscovery{config: mgr.GetConfig()},
 		decoding:  limit.NewPerNamespace(maxDecoding),
 	}
-	fleet := &fleetTarget{accounts: accounts, events: events}
+	placed := &fleetTarget{accounts: accounts, events: events, history: history}
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		events:   events,
-		targets:  targets{local: local, fleet: fleet},
+		history:  history,
+		targets:  targets{local: local, fleet: placed},
 		attempts: runner.NewGroup[synchronizer.Host](ctx),
 	}
 
@@ -124,7 +132,6 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (*
 	r.gate = gate{cache: mgr.GetClient(), siblings: r.siblings, permissions: newPermissions(accounts), managerNamespace: options.Namespace}
 	r.deleter = deleter{server: mgr.GetAPIReader(), sources: sources, siblings: r.siblings, events: events}
 
-	var err error
 	local.sources = sources
 	local.gate = r.gate
 	local.siblings = r.siblings
@@ -142,9 +149,9 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (*
 		return nil, nil, err
 	}
 
-	fleet.sources = sources
-	fleet.gate = r.gate
-	fleet.placer, err = placement.New(ctx, mgr, placement.Options{Namespace: options.Namespace, Siblings: r.siblings, Changed: r.wake})
+	placed.sources = sources
+	placed.gate = r.gate
+	placed.placer, err = placement.New(ctx, mgr, placement.Options{Namespace: options.Namespace, Siblings: r.siblings, Changed: r.wake})
 	if err != nil {
 		return nil, nil, err
 	}

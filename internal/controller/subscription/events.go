@@ -14,7 +14,7 @@ import (
 	"github.com/tplsync/tplsync/internal/status"
 )
 
-// eventWriter records Warning Events about Subscriptions. Unlike client-go's recorder it
+// eventWriter records Events about Subscriptions. Unlike client-go's recorder it
 // writes before it returns, because an Event may be all that is left of a Subscription.
 type eventWriter struct {
 	client           client.Writer
@@ -23,7 +23,18 @@ type eventWriter struct {
 
 // warn logs its own failure.
 func (w eventWriter) warn(ctx context.Context, sub *v1alpha1.Subscription, reason, note string) {
-	err := w.client.Create(ctx, newWarning(sub, reason, note))
+	w.create(ctx, newWarning(sub, reason, note))
+}
+
+// inform is warn for a Normal Event.
+func (w eventWriter) inform(ctx context.Context, sub *v1alpha1.Subscription, reason, note string) {
+	event := newWarning(sub, reason, note)
+	event.Type = corev1.EventTypeNormal
+	w.create(ctx, event)
+}
+
+func (w eventWriter) create(ctx context.Context, event *eventsv1.Event) {
+	err := w.client.Create(ctx, event)
 	if err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		klog.FromContext(ctx).Error(err, "Cannot record an Event")
 	}

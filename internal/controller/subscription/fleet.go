@@ -26,24 +26,46 @@ type fleetTarget struct {
 	gate     gate
 	accounts tenant.Accounts
 	events   eventWriter
+	history  historian
 }
 
 func (*fleetTarget) validate(spec *v1alpha1.SubscriptionSpec) error { return placement.Check(spec) }
 
 // sync gives the placer an order even if the source fails, since members come and go meanwhile.
 func (f *fleetTarget) sync(ctx context.Context, req request) result {
-	sub := req.sub
-	order := f.newOrder(sub)
-	order.Frozen = pausedBy(req)
-	res := result{notReady: order.Frozen, recorded: req.last.recorded}
+	res := newResult(req)
+	res.recorded = req.last.recorded
 	// Siblings need to know whether the placer has this order for these members.
-	res.wanted.Spec = pipeline.Digest(orderIDOf(sub).Spec, sub.Spec.Placement)
+	res.wanted.Spec = pipeline.Digest(res.wanted.Spec, req.sub.Spec.Placement)
 
-	if order.Frozen.IsZero() {
-		order.Revision = f.resolve(ctx, req, &res)
+	order := f.newOrder(req.sub)
+	order.Frozen = res.notReady
+	switch {
+	case !order.Frozen.IsZero():
+	case req.desired.rollback != 0:
+		f.syncRolledBack(ctx, req, &res)
+		res.retryRollback(req)
+		return res
+	default:
+		f.addRevision(ctx, req, &order, &res)
 	}
 	_ = f.placer.Submit(ctx, order)
 	return res
+}
+
+// addRevision gives an order the source's present revision, if that can be found.
+func (f *fleetTarget) addRevision(ctx context.Context, req request, order *placement.Order, res *result) {
+	order.Revision = f.resolve(ctx, req, res)
+	if order.Revision == nil {
+		res.keepPending(req)
+		if asksForApproval(req.sub.Spec) {
+			order.Gate = fixedGate(res.notReady) // A new placement would remove members without approval.
+		}
+		return
+	}
+	order.ID = res.wanted.key()
+	res.recorded = res.wanted
+	f.admit(ctx, req, order, res)
 }
 
 // resolve returns the source's present revision, or nil if that fails. It notes either in res.
@@ -56,7 +78,6 @@ func (f *fleetTarget) resolve(ctx context.Context, req request, res *result) *pi
 		return nil
 	}
 	res.wanted.Values = revision.ValuesDigest
-	res.recorded = res.wanted
 	if pipeline.NeedsPolling(req.sub.Spec) {
 		res.poll(req.sub)
 	}
@@ -111,16 +132,19 @@ func (f *fleetTarget) summary(sub *v1alpha1.Subscription) (placement.Summary, bo
 
 func (f *fleetTarget) status(ctx context.Context, req request) (*v1alpha1.SubscriptionStatus, error) {
 	summary, isCurrent := f.summary(req.sub)
-	if isCurrent && summary.Gated && req.last.notReady.IsZero() {
+	if isCurrent && summary.Gated && summary.Applied != beingCompared && req.last.notReady.IsZero() {
 		f.wakeIfGateChanged(ctx, req.sub, summary)
 	}
-	if isCurrent && req.last.desired == req.desired {
+	// The attempt that has submitted another order is about to end, and may bring an entry for it.
+	isSubmitting := req.activity != idle && summary.OrderID != "" && summary.OrderID != req.last.recorded.key()
+	if isCurrent && req.last.desired == req.desired && !isSubmitting {
 		return new(fleetStatus(req.sub, req.last, summary)), nil
 	}
 	if req.activity != overdue {
 		return nil, nil
 	}
 	summary.Applied = stillWorking
+	summary.Progress = placement.Progress{}
 	if summary.Healthy.IsZero() {
 		summary.Healthy = status.Pending
 	}

@@ -26,6 +26,7 @@ type localTarget struct {
 	accounts     tenant.Accounts
 	siblings     *sibling.Coordinator
 	events       eventWriter
+	history      historian
 	discovery    *sharedDiscovery
 	// decoding bounds the inline sources that are decoded and not yet submitted.
 	decoding *limit.PerNamespace

@@ -13,6 +13,8 @@ import (
 	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/base/mask"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/internal/status"
@@ -27,8 +29,8 @@ const maxDecoding = 256
 // sync submits nothing when it fails, so the synchronizer goes on healing from the last order.
 func (l *localTarget) sync(ctx context.Context, req request) result {
 	sub := req.sub
-	res := result{wanted: orderIDOf(sub), notReady: pausedBy(req), recordedSpec: req.last.recordedSpec, apis: req.last.apis}
-	if res.wanted.Spec == req.last.wanted.Spec {
+	res := newResult(req)
+	if res.wanted.Spec == req.last.wanted.Spec && res.wanted.Render == req.last.wanted.Render {
 		res.wanted = req.last.wanted
 	}
 
@@ -46,6 +48,7 @@ func (l *localTarget) sync(ctx context.Context, req request) result {
 	case pipeline.NeedsPolling(sub.Spec) && !sub.Spec.Suspend:
 		res.poll(sub)
 	}
+	res.retryRollback(req)
 	return res
 }
 
@@ -87,6 +90,9 @@ func (l *localTarget) trySync(ctx context.Context, req request, res *result) err
 	if !res.notReady.IsZero() {
 		return nil
 	}
+	if req.desired.rollback != 0 {
+		return l.syncRolledBack(ctx, req, state, res)
+	}
 
 	revision, err := l.sources.resolve(ctx, req.sub, req.markStale)
 	if revision.Name != "" {
@@ -95,6 +101,7 @@ func (l *localTarget) trySync(ctx context.Context, req request, res *result) err
 		res.wanted.APIChanges = recorded.APIChanges
 	}
 	if err != nil {
+		res.keepPending(req)
 		return err
 	}
 	res.wanted.Values = revision.ValuesDigest
@@ -112,14 +119,12 @@ func (l *localTarget) trySync(ctx context.Context, req request, res *result) err
 	// A cancelled attempt's order may still be queued, and would replace the recorded one.
 	forced := req.forcesSync() || status.Queued(state)
 	if res.wanted == res.recorded && !forced {
+		return l.catchUpHistory(ctx, req, revision, res)
+	}
+	if failsAgain(req, res) || stillAwaitsApproval(req, res) {
 		return nil
 	}
-	if req.last.phase == terminal && res.wanted == req.last.wanted {
-		res.phase = terminal
-		res.notReady = req.last.notReady
-		return nil
-	}
-	if l.stopsAtGate(ctx, req.sub, res) {
+	if !mayNeedApproval(req, res) && l.stopsAtGate(ctx, req.sub, res) {
 		if res.phase == gated {
 			res.gatedOrder = l.describeGatedOrder(ctx, req, revision, res.wanted)
 		}
@@ -129,6 +134,41 @@ func (l *localTarget) trySync(ctx context.Context, req request, res *result) err
 		return err
 	}
 	return l.buildAndSubmit(ctx, req, revision, res)
+}
+
+// failsAgain repeats in res the failure of the last attempt, if that is sure to recur.
+func failsAgain(req request, res *result) bool {
+	if req.last.phase != terminal || res.wanted != req.last.wanted {
+		return false
+	}
+	res.phase = terminal
+	res.notReady = req.last.notReady
+	return true
+}
+
+// catchUpHistory adds the recorded order to a history that lacks it. The manager was killed
+// before it wrote the status, or kept no history when it applied the order.
+func (l *localTarget) catchUpHistory(ctx context.Context, req request, revision pipeline.Revision, res *result) error {
+	if !needsComparison(req.sub, res.wanted) {
+		return nil
+	}
+	_, candidate, err := l.buildOrder(ctx, req.sub, revision, res)
+	if err != nil && failure.ClassOf(err) != failure.Transient {
+		// The order is applied all the same, so this must not fail the Subscription.
+		klog.FromContext(ctx).Info("Cannot add the applied revision to the history", "cause", err.Error())
+		res.phase = active
+		res.finding = l.history.record(ctx, req.sub, nil, res)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	found, err := l.history.compare(ctx, req.sub, candidate, res)
+	if err != nil {
+		return err
+	}
+	res.finding = l.history.record(ctx, req.sub, found, res)
+	return nil
 }
 
 func (l *localTarget) suspendOrResume(ctx context.Context, sub *v1alpha1.Subscription, state report.Status) error {
@@ -178,58 +218,83 @@ func (l *localTarget) buildAndSubmit(ctx context.Context, req request, revision 
 		}
 		defer done()
 	}
-	order, err := l.buildOrder(ctx, sub, revision, *res)
-	if failure.IsTerminal(err) {
-		res.phase = terminal
-	}
+	order, candidate, err := l.buildOrder(ctx, sub, revision, res)
 	if err != nil {
 		return err
+	}
+	var found *change
+	if timeline.Limit(sub.Spec) > 0 {
+		found, err = l.history.compare(ctx, sub, candidate, res)
+		if err != nil {
+			return err
+		}
+	}
+	if res.wanted != res.recorded && stopsForApproval(req, found, res) {
+		res.gatedOrder = gatedOrder{objects: objectsOf(sub, candidate.Objects())}
+		return nil
 	}
 	// A window may have closed during a long fetch.
 	if l.stopsAtGate(ctx, sub, res) {
 		return nil
 	}
 
+	finding := l.history.record(ctx, sub, found, res)
+	err = l.submit(ctx, req, order, res.wanted, res)
+	// A cancelled attempt cannot tell whether its order has started.
+	if err == nil || ctx.Err() != nil {
+		res.finding = finding
+	}
+	if failure.IsTerminal(err) {
+		res.phase = terminal
+	}
+	return err
+}
+
+// submit returns nil once the synchronizer has the order, because it then retries and reports its failures itself.
+func (l *localTarget) submit(ctx context.Context, req request, order synchronizer.Order, id orderID, res *result) error {
 	order.Hooks.Retry = req.forcesSync()
-	order.Drift = pipeline.DriftPolicy(sub.Spec.Drift, req.forcesSync())
-	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", res.wanted.Revision, "templates", len(order.Templates))
+	order.Drift = pipeline.DriftPolicy(req.sub.Spec.Drift, req.forcesSync())
+	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", id.Revision, "templates", len(order.Templates))
 	_, submitErr := l.synchronizer.Submit(ctx, order)
 	if refused, ok := errors.AsType[*report.OrderError](submitErr); ok {
-		res.phase = terminal
 		return failure.Terminalf(v1alpha1.ReasonRenderFailed, "%s", mask.New(order.Secrets).Text(refused.Message))
 	}
-	state, err := l.synchronizer.Status(ctx, hostOf(sub))
+	state, err := l.synchronizer.Status(ctx, order.Host)
 	if err != nil {
 		return err
 	}
 	res.recorded = recordedOrder(state).orderID
 	res.apis = askedAPIs{} // A forced order has the ID of the last one, but may have asked other questions.
-	if res.recorded == res.wanted {
-		// Once the synchronizer has the order, it retries and reports its failures itself.
+	if res.recorded == id {
 		return nil
 	}
 	return submitErr
 }
 
-func (l *localTarget) buildOrder(ctx context.Context, sub *v1alpha1.Subscription, revision pipeline.Revision, res result) (synchronizer.Order, error) {
-	history := l.historyOf(sub)
-	history.Revision = res.recorded.Revision
-	history.SpecDigest = res.recorded.Spec
+// buildOrder returns the wanted order, and its objects for the history. It notes in res if that is sure to fail again.
+func (l *localTarget) buildOrder(ctx context.Context, sub *v1alpha1.Subscription, revision pipeline.Revision, res *result) (synchronizer.Order, history.Candidate, error) {
+	recorded := l.historyOf(sub)
+	recorded.Revision = res.recorded.Revision
+	recorded.SpecDigest = res.recorded.Spec
 	switch res.recorded.Spec {
 	case res.wanted.Spec:
-		history.Spec = &sub.Spec
+		recorded.Spec = &sub.Spec
 	case res.recordedSpec.digest:
-		history.Spec = res.recordedSpec.spec
+		recorded.Spec = res.recordedSpec.spec
 	}
-	built, err := l.sources.build(ctx, sub, revision, history)
+	built, err := l.sources.build(ctx, sub, revision, recorded)
 	if errors.Is(err, pipeline.ErrChartUnchanged) {
 		last, err := l.synchronizer.LastOrder(ctx, hostOf(sub), "")
-		return repeatedOrder(sub, l.accounts.Name(sub), res.wanted, last), err
+		built.Templates = release.TemplatesOf(last)
+		return repeatedOrder(sub, l.accounts.Name(sub), res.wanted, last), history.ForCluster(sub, revision, built), err
+	}
+	if failure.IsTerminal(err) {
+		res.phase = terminal
 	}
 	if err != nil {
-		return synchronizer.Order{}, err
+		return synchronizer.Order{}, history.Candidate{}, err
 	}
-	return builtOrder(sub, l.accounts.Name(sub), res.wanted, built), nil
+	return builtOrder(sub, l.accounts.Name(sub), res.wanted, built), history.ForCluster(sub, revision, built), nil
 }
 
 func (l *localTarget) historyOf(sub *v1alpha1.Subscription) pipeline.History {

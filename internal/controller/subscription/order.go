@@ -29,11 +29,23 @@ type orderID struct {
 	Values string `json:"values,omitempty"`
 	// APIChanges counts the orders that were made only because an API changed that the chart asked about.
 	APIChanges int `json:"apiChanges,omitempty"`
+	// Render stands for the last request to render a chart again.
+	Render string `json:"render,omitempty"`
+	// Rollback is the number of the history's entry if the order is a rollback.
+	Rollback int64 `json:"rollback,omitempty"`
+}
+
+// key is the form of an ID that the status has. That of a rollback depends only on its entry.
+func (id orderID) key() string {
+	if id.Rollback != 0 {
+		id = orderID{Rollback: id.Rollback}
+	}
+	return pipeline.Digest(id)[:32]
 }
 
 // orderIDOf returns the ID of a Subscription's order, without a revision.
 func orderIDOf(sub *v1alpha1.Subscription) orderID {
-	return orderID{Spec: pipeline.InputsOf(sub).Digest()}
+	return orderID{Spec: pipeline.InputsOf(sub).Digest(), Render: pipeline.RenderRequest(sub)}
 }
 
 // orderInfo is stored in the record, as the Revision of the synchronizer's order. With it

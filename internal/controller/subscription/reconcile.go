@@ -14,6 +14,8 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/sibling"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -21,6 +23,7 @@ import (
 type reconciler struct {
 	client   client.Client // reads from the cache
 	events   eventWriter
+	history  historian
 	gate     gate
 	targets  targets
 	deleter  deleter
@@ -70,6 +73,11 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 	target := r.targets.of(sub)
 	want := r.desiredOf(ctx, sub, target)
 	t.collect()
+	written := sub.Status
+	sub.Status = t.withFindings(written)
+	if answered, err := r.answerRequests(ctx, sub, t, written); answered {
+		return 0, err
+	}
 	r.updateSiblings(sub, t)
 	if deleted && target.isPurged(ctx, t.request(sub, want, now)) {
 		return 0, r.writeFinalizer(ctx, sub, t, controllerutil.RemoveFinalizer)
@@ -77,14 +85,18 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 	gateOpens := r.recheckGate(ctx, sub, t, want, now)
 
 	// A status that cannot be written must not delay the attempt.
-	err := r.updateStatus(ctx, target, t.request(sub, want, now), t)
+	err := r.updateStatus(ctx, target, t.request(sub, want, now), t, written)
+	if timeline.RollbackEntry(sub.Status) != want.rollback {
+		return 0, err // A rollback begins or ends once the watch shows that it is written.
+	}
 	t.startIfDue(ctx, sub, want, now, func(ctx context.Context, req request) result {
 		if deleted {
 			return r.deleter.attempt(ctx, target, req)
 		}
 		return target.sync(ctx, req)
 	})
-	return runner.Soonest(t.nextWake().Sub(now), gateOpens.Sub(now)), err
+	deadline := timeline.Deadline(sub.Status, sub.Spec)
+	return runner.Soonest(t.nextWake().Sub(now), gateOpens.Sub(now), deadline.Sub(now)), err
 }
 
 func (r *reconciler) desiredOf(ctx context.Context, sub *v1alpha1.Subscription, target target) desired {
@@ -93,6 +105,9 @@ func (r *reconciler) desiredOf(ctx context.Context, sub *v1alpha1.Subscription, 
 		syncRequest:     status.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow]),
 		forceRequest:    sub.Annotations[v1alpha1.AnnotationForceMigration],
 		skipDeleteHooks: sub.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true",
+		renderRequest:   pipeline.RenderRequest(sub),
+		approval:        sub.Annotations[v1alpha1.AnnotationApprove],
+		rollback:        timeline.RollbackEntry(sub.Status),
 	}
 	if sub.DeletionTimestamp == nil {
 		want.invalid = r.gate.validate(ctx, sub, target)
@@ -123,12 +138,15 @@ func (r *reconciler) recheckGate(ctx context.Context, sub *v1alpha1.Subscription
 	return opens
 }
 
-func (r *reconciler) updateStatus(ctx context.Context, target target, req request, t *tracker) error {
+func (r *reconciler) updateStatus(ctx context.Context, target target, req request, t *tracker, written v1alpha1.SubscriptionStatus) error {
 	next, err := target.status(ctx, req)
+	if next == nil && timeline.RollbackEntry(req.sub.Status) != req.desired.rollback {
+		next = new(req.sub.Status) // No attempt starts before the end of a rollback is written.
+	}
 	if next == nil {
 		return err
 	}
-	return r.writeStatus(ctx, req.sub, t, *next)
+	return r.writeStatus(ctx, req.sub, t, written, *next)
 }
 
 // forget ends all work for a Subscription that has gone.

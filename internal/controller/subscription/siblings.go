@@ -24,17 +24,25 @@ import (
 // progressOf tells the siblings how far an attempt got.
 func progressOf(last result) sibling.Progress {
 	progress := sibling.Progress{Generation: last.desired.generation, Problem: last.notReady.Reason}
-	if last.phase == gated {
+	if last.phase == gated || last.phase == awaitingApproval {
 		progress.Gated = true
 		progress.Problem = last.gatedOrder.renderFailure
 	}
 	switch {
+	case last.desired.rollback != 0:
+		// It wants the objects that it has, whatever the revision.
+		progress.Known = last.recorded.Rollback == last.desired.rollback && last.notReady.IsZero()
+		progress.Revision = last.wanted.Revision
+		progress.Values = last.wanted.Values
+		if last.notReady == rollbackEnds {
+			progress.Problem = ""
+		}
 	case last.gatedOrder.objects != nil:
 		progress.Known = true
 		progress.Revision = last.wanted.Revision
 		progress.Values = last.wanted.Values
 		progress.Wants = last.gatedOrder.objects
-	case last.recorded.Spec != "" && last.recorded.Spec == last.wanted.Spec:
+	case last.recorded.Rollback == 0 && last.recorded.Spec != "" && last.recorded.Spec == last.wanted.Spec:
 		progress.Known = true
 		progress.Revision = last.recorded.Revision
 		progress.Values = last.recorded.Values
@@ -54,16 +62,20 @@ func (l *localTarget) describeGatedOrder(ctx context.Context, req request, revis
 	if err != nil {
 		return gatedOrder{renderFailure: status.For(err).Reason}
 	}
-	objects := make([]report.Object, len(output.Templates))
-	for i, template := range output.Templates {
+	return gatedOrder{objects: objectsOf(req.sub, output.Templates)}
+}
+
+func objectsOf(sub *v1alpha1.Subscription, templates []*unstructured.Unstructured) []report.Object {
+	objects := make([]report.Object, len(templates))
+	for i, template := range templates {
 		objects[i] = report.Object{
 			APIVersion: template.GetAPIVersion(),
 			Kind:       template.GetKind(),
-			Namespace:  cmp.Or(template.GetNamespace(), pipeline.TargetNamespace(req.sub)),
+			Namespace:  cmp.Or(template.GetNamespace(), pipeline.TargetNamespace(sub)),
 			Name:       template.GetName(),
 		}
 	}
-	return gatedOrder{objects: objects}
+	return objects
 }
 
 // pruneGate has the synchronizer ask the siblings before it deletes an object.
@@ -83,6 +95,7 @@ func pruneGate(cache client.Reader, siblings *sibling.Coordinator) extension.Pru
 			Revision: pruning.Revision,
 			Values:   pruning.Values,
 			Outdated: pruning.Spec != orderIDOf(sub).Spec,
+			Rollback: pruning.Rollback != 0,
 			Release:  prune.Release,
 			Wanted:   prune.Wanted,
 			Orphans:  prune.Orphans,

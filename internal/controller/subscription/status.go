@@ -7,12 +7,14 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/placement"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
 // The functions here compute a Subscription's status. They are pure, except that a
-// condition which changes gets the present time.
+// condition or a history entry which changes gets the present time.
 
 var (
 	suspended    = status.Progressing(v1alpha1.ReasonSuspended, "suspended: nothing is fetched, applied or healed")
@@ -38,6 +40,12 @@ func commonStatus(sub *v1alpha1.Subscription, last result) v1alpha1.Subscription
 		AttemptedRevision:  cmp.Or(last.wanted.Revision, sub.Status.AttemptedRevision),
 		AppliedRevision:    sub.Status.AppliedRevision,
 		LastSyncRequest:    cmp.Or(last.desired.syncRequest, sub.Status.LastSyncRequest),
+
+		History:             sub.Status.DeepCopy().History,
+		ComparedInputs:      sub.Status.ComparedInputs,
+		Rollback:            sub.Status.Rollback.DeepCopy(),
+		LastRollbackRequest: sub.Status.LastRollbackRequest,
+		PendingApproval:     last.pending.DeepCopy(),
 	}
 }
 
@@ -59,6 +67,11 @@ func localStatus(sub *v1alpha1.Subscription, last result, state report.Status) v
 	if sub.DeletionTimestamp != nil && slices.ContainsFunc(state.Objects, isUnfinishedHook) {
 		applied.Message += skipHooksAdvice
 	}
+	var observed timeline.Observation
+	if isOfNewestEntry(next, recorded.key()) {
+		observed = timeline.Observation{Known: true, Applied: status.Applied(state), Healthy: status.Healthy(state), Objects: state.Objects}
+	}
+	advanceHistory(&next, sub, last, observed)
 	setConditions(&next, sub, last.notReady, applied, status.Healthy(state))
 	return next
 }
@@ -77,7 +90,8 @@ func isUnfinishedHook(object report.Object) bool { return object.Hook != "" && !
 // fleetStatus combines the last attempt with what the placer reports.
 func fleetStatus(sub *v1alpha1.Subscription, last result, summary placement.Summary) v1alpha1.SubscriptionStatus {
 	// The placer is not given a revision whose variables, keys or remote bases cannot be read.
-	if last.notReady.IsZero() || last.wanted.Revision == "" {
+	isOfSource := last.desired.rollback == 0
+	if isOfSource && (last.notReady.IsZero() || last.wanted.Revision == "") {
 		last.wanted.Revision = summary.Revision
 	}
 	next := commonStatus(sub, last)
@@ -98,19 +112,47 @@ func fleetStatus(sub *v1alpha1.Subscription, last result, summary placement.Summ
 	if isDeleting && applied.Reason == v1alpha1.ReasonHookFailed {
 		applied.Message += skipHooksAdvice
 	}
+	advanceHistory(&next, sub, last, observeFleet(next, summary))
 	setConditions(&next, sub, last.notReady, applied, summary.Healthy)
 	return next
 }
 
+// readyCause says why a Subscription that is not deleted is not ready.
+func readyCause(next v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, attempt, objects status.NotReady) status.NotReady {
+	newest := history.Newest(next)
+	isLate := newest != nil && newest.Reason == v1alpha1.ReasonProgressDeadlineExceeded && sub.Spec.ProgressDeadline != nil
+	isAboutObjects := slices.Contains([]string{v1alpha1.ReasonProgressing, v1alpha1.ReasonApplyFailed, v1alpha1.ReasonUnhealthy}, objects.Reason)
+	switch {
+	case attempt.Reason == v1alpha1.ReasonSuspended:
+		if reason := sub.Annotations[v1alpha1.AnnotationSuspendReason]; reason != "" {
+			attempt.Message += "; the reason given: " + reason
+		}
+		return attempt
+	case next.Rollback != nil:
+		rolledBack := timeline.RolledBack(next)
+		if !attempt.IsZero() {
+			rolledBack.Message += "; meanwhile " + attempt.Reason + ": " + attempt.Message
+		}
+		return rolledBack
+	case attempt.IsZero() && isLate && isAboutObjects:
+		return timeline.DeadlineExceeded(sub.Spec, objects)
+	default:
+		return cmp.Or(attempt, objects)
+	}
+}
+
 func setConditions(next *v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, attempt, applied, healthy status.NotReady) {
+	ready := readyCause(*next, sub, attempt, cmp.Or(applied, healthy))
 	if sub.DeletionTimestamp != nil {
-		attempt = status.NotReady{}
 		applied.Reason = v1alpha1.ReasonPurging
 		applied.Message = strings.TrimSuffix("purging: "+applied.Message, ": ")
 		healthy = status.Progressing(v1alpha1.ReasonPurging, "purging")
+		ready = applied
+	} else if next.Rollback != nil {
+		applied = timeline.RolledBack(*next)
 	}
-	ready := cmp.Or(attempt, applied, healthy)
-	reconciling := !ready.IsZero() && !ready.Stalled && ready.Reason != v1alpha1.ReasonSuspended
+	waitsForPerson := ready.Reason == v1alpha1.ReasonSuspended || ready.Reason == v1alpha1.ReasonAwaitingApproval
+	reconciling := !ready.IsZero() && !ready.Stalled && !waitsForPerson
 
 	conditions := status.Conditions{List: &next.Conditions, Generation: sub.Generation}
 	conditions.TrueUnless(v1alpha1.ConditionReady, ready, "applied and healthy at "+next.AppliedRevision)

@@ -11,6 +11,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/panics"
 	"github.com/tplsync/tplsync/internal/controller/runner"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
@@ -37,16 +38,22 @@ type tracker struct {
 	overwritten string
 
 	last result
+	// findings are those that no written status has yet.
+	findings []timeline.Finding
 	// stale is set when the last result is out of date.
 	stale   atomic.Bool
 	current *runningAttempt // nil between attempts
 }
 
 type runningAttempt struct {
-	generation int64
-	started    time.Time
-	// done yields the result. It is closed without one if the attempt was cancelled.
-	done chan result
+	desired desired
+	started time.Time
+	done    chan endedAttempt
+}
+
+type endedAttempt struct {
+	result    result
+	cancelled bool
 }
 
 type attemptFunc func(context.Context, request) result
@@ -95,21 +102,33 @@ func (t *tracker) collect() {
 		return
 	}
 	select {
-	case ended, ok := <-t.current.done:
+	case ended := <-t.current.done:
 		t.current = nil
-		if ok {
-			t.last = ended
+		if finding := ended.result.finding; finding != (timeline.Finding{}) {
+			t.findings = append(t.findings, finding)
+		}
+		if !ended.cancelled {
+			t.last = ended.result
 			t.statusDelay = statusDelay
 		}
 	default:
 	}
 }
 
+// withFindings returns a copy of a written status, with what the attempts have found since.
+func (t *tracker) withFindings(written v1alpha1.SubscriptionStatus) v1alpha1.SubscriptionStatus {
+	current := *written.DeepCopy()
+	for _, finding := range t.findings {
+		timeline.Accept(&current, finding)
+	}
+	return current
+}
+
 // startIfDue starts an attempt if one is due and none is running. An attempt at an
-// older spec is cancelled, so that a fix never waits for the work that it fixes.
+// older spec is cancelled, so that a fix never waits for the work that it fixes. So is one that a rollback overtakes.
 func (t *tracker) startIfDue(ctx context.Context, sub *v1alpha1.Subscription, want desired, now time.Time, attempt attemptFunc) {
 	if t.running() {
-		if t.current.generation != want.generation {
+		if t.current.desired.generation != want.generation || t.current.desired.rollback != want.rollback {
 			t.attempts.Cancel(hostOf(sub))
 		}
 		return
@@ -129,16 +148,13 @@ func (t *tracker) startIfDue(ctx context.Context, sub *v1alpha1.Subscription, wa
 			req.last.phase = active
 		}
 	}
-	done := make(chan result, 1)
-	t.current = &runningAttempt{generation: want.generation, started: now, done: done}
+	done := make(chan endedAttempt, 1)
+	t.current = &runningAttempt{desired: want, started: now, done: done}
 	logger := klog.FromContext(ctx)
 	t.attempts.Go(hostOf(sub), func(ctx context.Context) {
 		defer t.wake()
-		defer close(done)
 		ended := runAttempt(klog.NewContext(ctx, logger), req, attempt)
-		if ctx.Err() == nil {
-			done <- ended
-		}
+		done <- endedAttempt{result: ended, cancelled: ctx.Err() != nil}
 	})
 }
 

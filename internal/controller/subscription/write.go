@@ -24,9 +24,10 @@ func (r *reconciler) writeFinalizer(ctx context.Context, sub *v1alpha1.Subscript
 	})
 }
 
-// writeStatus writes a status that has changed, and an Event if it is stalled for a new reason.
-func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, next v1alpha1.SubscriptionStatus) error {
-	if equality.Semantic.DeepEqual(next, sub.Status) {
+// writeStatus replaces the written status, and that of sub, if next differs. It then announces what has happened.
+func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, written, next v1alpha1.SubscriptionStatus) error {
+	if equality.Semantic.DeepEqual(next, written) {
+		t.findings = nil
 		return nil
 	}
 	err := patchField(sub, t, "/status", next, func(answer client.Object, patch client.Patch) error {
@@ -35,15 +36,23 @@ func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription
 	if err != nil {
 		return err
 	}
-	stalled := meta.FindStatusCondition(next.Conditions, v1alpha1.ConditionStalled)
+	t.findings = nil
+	sub.Status = next
+	r.history.statusWritten(ctx, sub, written, next)
+	r.warnIfStalled(ctx, sub, written)
+	return nil
+}
+
+// warnIfStalled records an Event if a Subscription is stalled for a new reason.
+func (r *reconciler) warnIfStalled(ctx context.Context, sub *v1alpha1.Subscription, earlier v1alpha1.SubscriptionStatus) {
+	stalled := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.ConditionStalled)
 	if stalled == nil {
-		return nil
+		return
 	}
-	before := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.ConditionStalled)
+	before := meta.FindStatusCondition(earlier.Conditions, v1alpha1.ConditionStalled)
 	if before == nil || before.Reason != stalled.Reason {
 		r.events.warn(ctx, sub, stalled.Reason, stalled.Message)
 	}
-	return nil
 }
 
 // patchField sets one field, provided that the Subscription is still at sub's version. It

@@ -14,8 +14,8 @@ import (
 
 // Observation is how far a target has come with the newest entry.
 type Observation struct {
-	// Paused is set if nothing can be said, or nothing is meant to happen. The deadline then starts again.
-	Paused bool
+	// Known is not set if nothing can be said, or nothing is meant to happen. The deadline then starts again.
+	Known bool
 	// Applied and Healthy say why the objects are not.
 	Applied, Healthy status.NotReady
 	// Objects has the result for each object, if the target knows that.
@@ -28,7 +28,7 @@ func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, obser
 	if entry == nil {
 		return
 	}
-	if observed.Paused || spec.Suspend {
+	if !observed.Known || spec.Suspend {
 		entry.ProgressingSince = nil
 		return
 	}

@@ -62,11 +62,15 @@ func RollBackIfFailed(s *v1alpha1.SubscriptionStatus, spec v1alpha1.Subscription
 	s.Rollback.Automatic = true
 }
 
-// Retry ends an automatic rollback, because someone has asked for a sync.
-func Retry(s *v1alpha1.SubscriptionStatus) {
-	if s.Rollback != nil && s.Rollback.Automatic {
-		endRollback(s)
+// RetryIfAsked ends an automatic rollback if someone has asked for a sync, and reports whether it has.
+func RetryIfAsked(s *v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription) bool {
+	request := status.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow])
+	isAsked := request != "" && request != s.LastSyncRequest && !sub.Spec.Suspend
+	if !isAsked || s.Rollback == nil || !s.Rollback.Automatic {
+		return false
 	}
+	endRollback(s)
+	return true
 }
 
 func beginRollback(s *v1alpha1.SubscriptionStatus, to v1alpha1.HistoryEntry, now time.Time) {

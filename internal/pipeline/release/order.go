@@ -26,9 +26,12 @@ type Stored struct {
 }
 
 // Templates returns those of the host's last order.
-func (s Stored) Templates() []*unstructured.Unstructured {
+func (s Stored) Templates() []*unstructured.Unstructured { return TemplatesOf(s.order) }
+
+// TemplatesOf returns the templates of a recorded order.
+func TemplatesOf(order synchronizer.LastOrder) []*unstructured.Unstructured {
 	var templates []*unstructured.Unstructured
-	for _, template := range s.order.Templates() {
+	for _, template := range order.Templates() {
 		templates = append(templates, template.(*unstructured.Unstructured))
 	}
 	return templates

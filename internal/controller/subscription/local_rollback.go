@@ -1,0 +1,56 @@
+package subscription
+
+import (
+	"context"
+
+	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/status"
+	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// syncRolledBack is trySync while a rollback is in force. Neither the gate nor approval delays one.
+func (l *localTarget) syncRolledBack(ctx context.Context, req request, state report.Status, res *result) error {
+	id := rollbackOrder(req, res.wanted)
+	if res.recorded != id || req.forcesSync() || status.Queued(state) {
+		err := l.submitRollback(ctx, req, id, res)
+		if err == nil {
+			req.markStale() // The source is read in another attempt, so that the status need not wait for it.
+			return nil
+		}
+		res.rollbackFailure = rollbackFailure(err)
+	}
+
+	revision, err := l.sources.resolve(ctx, req.sub, req.markStale)
+	res.wanted.Revision = revision.Name
+	if err != nil {
+		return err
+	}
+	res.wanted.Values = revision.ValuesDigest
+	if !needsComparison(req.sub, res.wanted) || failsAgain(req, res) {
+		return nil
+	}
+	revision.Replaces = []string{res.recorded.Revision}
+	_, candidate, err := l.buildOrder(ctx, req.sub, revision, res)
+	if err != nil {
+		return err
+	}
+	return l.history.checkRollback(ctx, req.sub, candidate, res)
+}
+
+func (l *localTarget) submitRollback(ctx context.Context, req request, id orderID, res *result) error {
+	earlier, err := l.history.restore(ctx, req.sub, l.sources.pipeline)
+	if err != nil {
+		return err
+	}
+	built, err := l.sources.pipeline.Build(ctx, earlier.sub, earlier.revision, l.historyOf(req.sub))
+	if err != nil {
+		return err
+	}
+	order := builtOrder(earlier.sub, l.accounts.Name(req.sub), id, built)
+	if built.Release == nil {
+		order.Hooks.Operation = synchronizer.OperationRollback
+	}
+	res.finding = timeline.Finding{After: id.Rollback, RollbackChanges: earlier.changes}
+	return l.submit(ctx, req, order, id, res)
+}

@@ -1,0 +1,134 @@
+package subscription
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/base/failure"
+	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/status"
+)
+
+// This file has the parts of a rollback that are the same for every target.
+
+var rollbackEnds = status.Progressing(v1alpha1.ReasonProgressing, "the rollback has ended, and the source is applied again")
+
+// answerRequests begins or ends a rollback if a person has asked for that, and reports whether
+// one has. It only writes the status, so it does not wait for an attempt whose source hangs.
+func (r *reconciler) answerRequests(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, written v1alpha1.SubscriptionStatus) (bool, error) {
+	next := *sub.Status.DeepCopy()
+	var refusal error
+	if request := timeline.Request(sub); request != "" {
+		refusal = timeline.Answer(&next, request, time.Now())
+	} else if !timeline.RetryIfAsked(&next, sub) {
+		return false, nil
+	}
+
+	timeline.Trim(&next, timeline.Limit(sub.Spec))
+	if timeline.RollbackEntry(next) != timeline.RollbackEntry(sub.Status) {
+		healthy := status.Read(next.Conditions, v1alpha1.ConditionHealthy, status.Pending)
+		setConditions(&next, sub, status.NotReady{}, rollbackEnds, healthy)
+	}
+	if err := r.writeStatus(ctx, sub, t, written, next); err != nil {
+		return true, err
+	}
+	if refusal != nil {
+		klog.FromContext(ctx).Info("Refused a rollback", "cause", refusal.Error())
+		r.events.warn(ctx, sub, v1alpha1.ReasonRollbackFailed, refusal.Error())
+	}
+	return true, nil
+}
+
+// restored is the earlier revision that a rollback applies.
+type restored struct {
+	// sub has the earlier inputs, and the present rights and policies.
+	sub      *v1alpha1.Subscription
+	revision pipeline.Revision
+	// changes is nil if they are known already, or cannot be known.
+	changes *v1alpha1.Changes
+}
+
+// rollbackOrder returns the ID of the order of the rollback that is in force.
+func rollbackOrder(req request, wanted orderID) orderID {
+	entry := history.Newest(req.sub.Status)
+	return orderID{Revision: entry.Revision, Spec: wanted.Spec, Render: wanted.Render, Rollback: entry.Number}
+}
+
+// restore reads the revision of the rollback that is in force. It needs no source.
+func (h historian) restore(ctx context.Context, sub *v1alpha1.Subscription, sources *pipeline.Pipeline) (restored, error) {
+	entry := *history.Newest(sub.Status)
+	reading, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	content, err := history.Read(reading, h.server, sub, entry)
+	if errors.Is(err, history.ErrUnreadable) {
+		return restored{}, failure.Stalledf(v1alpha1.ReasonRollbackFailed, "%w", err)
+	}
+	if err != nil {
+		return restored{}, err
+	}
+
+	earlier := restored{sub: sub.DeepCopy()}
+	earlier.sub.Spec = pipeline.WithObjectInputs(earlier.sub.Spec, content.Spec)
+	earlier.revision, err = sources.FromArchive(ctx, earlier.sub, content.Archive)
+	if err != nil {
+		return restored{}, err
+	}
+
+	replaced := history.Find(sub.Status, entry.Number-1)
+	if entry.Changes != nil || replaced == nil {
+		return earlier, nil
+	}
+	previous, found, err := h.read(ctx, sub, *replaced)
+	if found && len(previous.Views) > 0 && len(content.Views) > 0 {
+		content.Spec = earlier.sub.Spec // Today's prune policy applies.
+		earlier.changes = history.Count(history.Compare(previous, content))
+	}
+	return earlier, err
+}
+
+// rollbackFailure explains why a rollback's order could not be made.
+func rollbackFailure(err error) status.NotReady {
+	cause := status.For(err)
+	cause.Reason = v1alpha1.ReasonRollbackFailed
+	return cause
+}
+
+// checkRollback compares what the source gives now with what was rolled back, and notes the answer in res.
+func (h historian) checkRollback(ctx context.Context, sub *v1alpha1.Subscription, candidate history.Candidate, res *result) error {
+	ends, err := h.differsFromRolledBack(ctx, sub, candidate, res)
+	if err != nil {
+		return err
+	}
+	res.finding.After = timeline.NewestNumber(sub.Status)
+	res.finding.Inputs = res.wanted.key()
+	res.finding.EndsRollback = ends
+	if ends {
+		res.notReady = rollbackEnds
+	}
+	return nil
+}
+
+func (h historian) differsFromRolledBack(ctx context.Context, sub *v1alpha1.Subscription, candidate history.Candidate, res *result) (bool, error) {
+	from := history.Find(sub.Status, sub.Status.Rollback.From)
+	if from != nil && res.known.entry != from.Number {
+		content, found, err := h.read(ctx, sub, *from)
+		if err != nil {
+			return false, err
+		}
+		if found {
+			res.known = knownContent{entry: from.Number, fingerprint: content.Fingerprint()}
+		}
+	}
+	if from == nil || res.known.entry != from.Number {
+		// With nothing to compare with, any change since the rollback began ends it.
+		return sub.Status.ComparedInputs != "", nil
+	}
+	fingerprint := candidate.Fingerprint()
+	return !fingerprint.SameObjects(res.known.fingerprint) && !fingerprint.SameChart(res.known.fingerprint), nil
+}
