@@ -56,6 +56,7 @@ var shapesOrder = map[string]bool{
 	"Recreate":           true,
 	"Prune":              true,
 	"Drift":              true,
+	"Rollback":           true,
 	"State.Role":         true,
 	"State.Rules":        true,
 
@@ -79,6 +80,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	spec.Payload.Chart = true
 	spec.RetryHooks = true
 	spec.SkipHooks = true
+	spec.Rollback = true
 	spec.Drift = v1alpha1.DriftReport
 	before := OrderRevision(spec)
 	forEachField("", reflect.ValueOf(&spec).Elem(), func(path string, field reflect.Value) {

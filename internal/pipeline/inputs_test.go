@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -60,18 +62,10 @@ var fieldClasses = map[string]fieldClass{
 
 func TestEverySpecFieldIsClassified(t *testing.T) {
 	sub := &v1alpha1.Subscription{Spec: v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}}
-	fields := map[string]reflect.Value{}
-	for field, value := range reflect.ValueOf(&sub.Spec).Elem().Fields() {
-		fields[field.Name] = value
-	}
-	delete(fields, "Placement")
-	for field, value := range reflect.ValueOf(sub.Spec.Placement).Elem().Fields() {
-		fields["Placement."+field.Name] = value
-	}
 	digest := InputsOf(sub).Digest()
 	fleetDigest := InputsOf(sub).FleetDigest("default", "")
 
-	for name, value := range fields {
+	for name, value := range fieldsOf(&sub.Spec) {
 		class, classified := fieldClasses[name]
 		if !classified {
 			t.Errorf("%s is not classified: decide whether a change to it must render the source again, and see InputsOf", name)
@@ -91,6 +85,19 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	}
 }
 
+// fieldsOf returns the fields of a spec that has a placement, by their names in fieldClasses.
+func fieldsOf(spec *v1alpha1.SubscriptionSpec) map[string]reflect.Value {
+	fields := map[string]reflect.Value{}
+	for field, value := range reflect.ValueOf(spec).Elem().Fields() {
+		fields[field.Name] = value
+	}
+	delete(fields, "Placement")
+	for field, value := range reflect.ValueOf(spec.Placement).Elem().Fields() {
+		fields["Placement."+field.Name] = value
+	}
+	return fields
+}
+
 func setNonZero(t *testing.T, value reflect.Value) {
 	t.Helper()
 	switch value.Kind() {
@@ -104,8 +111,8 @@ func setNonZero(t *testing.T, value reflect.Value) {
 		value.Set(reflect.ValueOf(map[string]string{"x": "x"}))
 	case reflect.Pointer:
 		value.Set(reflect.New(value.Type().Elem()))
-		if raw := value.Elem().FieldByName("Raw"); raw.IsValid() {
-			raw.SetBytes([]byte("{}"))
+		if extension, ok := value.Interface().(*runtime.RawExtension); ok {
+			extension.Raw = []byte("{}")
 		}
 	case reflect.Struct:
 		setNonZero(t, value.Field(0))
@@ -152,6 +159,21 @@ spec:
 	} {
 		if test.got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, test.got, test.want)
+		}
+	}
+}
+
+// A new input must be restored by a rollback, or be listed here as saying how the objects are applied.
+func TestARollbackRestoresTheInputsThatDecideTheObjects(t *testing.T) {
+	stayCurrent := []string{"Adopt", "Recreate", "Prune", "Drift", "State", "ServiceAccountName", "Privileged"}
+	earlier := v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}
+	none := v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}
+	for name, value := range fieldsOf(&earlier) {
+		setNonZero(t, value)
+		isRestored := !reflect.DeepEqual(WithObjectInputs(none, earlier), none)
+		value.SetZero()
+		if want := fieldClasses[name] != notAnInput && !slices.Contains(stayCurrent, name); isRestored != want {
+			t.Errorf("%s is restored: %t", name, isRestored)
 		}
 	}
 }

@@ -106,6 +106,10 @@ func (a *applier) submit(ctx context.Context, d *v1alpha1.Delivery, revision str
 	if err != nil {
 		return err
 	}
+	// A chart's release has chosen its operation, and a member that joins during a rollback installs.
+	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord {
+		order.Hooks.Operation = synchronizer.OperationRollback
+	}
 	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", d.Spec.Revision, "templates", len(order.Templates))
 	_, err = a.driver.engine.Submit(ctx, order)
 	if refused, ok := errors.AsType[*report.OrderError](err); ok {
@@ -156,9 +160,6 @@ func (a *applier) newOrder(ctx context.Context, d *v1alpha1.Delivery, revision s
 	order.Secrets = output.Secrets
 	order.Revision = joinNotes(revision, output.Notes)
 	order.Hooks.Retry = d.Spec.RetryHooks
-	if d.Spec.Rollback && content.Chart == nil {
-		order.Hooks.Operation = synchronizer.OperationRollback
-	}
 	if d.Spec.State != nil && order.Hooks.Change == "" {
 		// The default digest would include the holds, so each change of role would run the hooks again.
 		order.Hooks.Change = changeOf(output.Templates)
