@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/internal/kube/workload"
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
@@ -110,7 +111,12 @@ func (a *app) apply(ctx context.Context, j job, flags runFlags) error {
 	hideBar := bar.Show("applying " + order.Host.String())
 	result, err := started.submit(order)
 	hideBar()
+	var findings workload.Findings
+	if flags.wait || !result.Applied() {
+		findings = j.cluster.explainFailure(ctx, s, &result)
+	}
 	exit := a.finish(result, read.locate(err), display.Style{Health: flags.wait})
+	a.adviseOnWorkloads(result.Objects, findings)
 	if exit == nil && read.release != nil && read.release.Action == release.TakeOver {
 		a.screen.Hint(helmHistoryHint(order.Host))
 	}

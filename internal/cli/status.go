@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,51 +13,109 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
+	"github.com/tplsync/tplsync/internal/cli/statusview"
 	"github.com/tplsync/tplsync/internal/status/summary"
 	"github.com/tplsync/tplsync/pkg/report"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
 // parallelReads is how many namespaces status reads at once, and how many hosts in each.
 const parallelReads = 8
 
 type statusFlags struct {
-	allNamespaces bool
-	timeout       timeout
-	records       recordFlags
+	allNamespaces, watch, full bool
+	timeout                    timeout
+	records                    recordFlags
 }
+
+// statusResult is what status has read: an overview, or a namedStatus.
+type statusResult interface {
+	// document returns what -o json prints.
+	document() any
+	// print writes the text output, and advise the warnings and hints of either output.
+	print(*app, statusFlags)
+	advise(*app)
+	// exit returns an error with the exit code, or nil.
+	exit() error
+}
+
+type statusLoader func(context.Context) (statusResult, error)
 
 func (a *app) statusCommand() *cobra.Command {
 	var flags statusFlags
 	cmd := &cobra.Command{
-		Use:   "status [HOST]",
-		Short: "List hosts and Subscriptions, or show the state and health of one host's objects",
-		Long:  "List hosts and Subscriptions, or show the state and health of one host's objects.\n\n" + hostHelp,
+		Use:   "status [HOST|SUBSCRIPTION]",
+		Short: "List hosts and Subscriptions, or show one's objects and the first cause of trouble",
+		Long: `List hosts and Subscriptions, or show the state and health of one's objects. A workload
+that is not healthy is explained by its Pods.
+
+For a Subscription it also shows its children, the first cause of trouble, a suspension,
+a rollback, a change that waits for approval, drift and the last change, each with the
+command to run next.
+
+` + hostHelp,
 		Example: `  tplsync status -n shop
-  tplsync status web -n shop
+  tplsync status web -n shop --watch
 
   # List the hosts that the manager applies for Subscriptions:
   tplsync status --synchronizer manager --record-namespace tplsync-system`,
 		Args: optionalHost,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 && flags.allNamespaces {
+			switch {
+			case len(args) == 1 && flags.allNamespaces:
 				return errors.New("-A cannot be used with a host")
+			case len(args) == 0 && flags.full:
+				return errors.New("--full needs the name of a Subscription")
 			}
 			c, err := a.connect()
 			if err != nil {
 				return err
 			}
-			return flags.timeout.bound(cmd.Context(), func(ctx context.Context) error {
-				if len(args) == 1 {
-					return a.hostStatus(ctx, c, args[0], flags.records)
-				}
-				return a.overview(ctx, c, flags)
-			})
+			load := a.statusLoader(c, args, flags)
+			if !flags.watch {
+				return a.status(cmd.Context(), load, flags)
+			}
+			// The default timeout bounds each read, and does not end a watch.
+			var lifetime timeout
+			if cmd.Flags().Changed("timeout") {
+				lifetime = flags.timeout
+			}
+			return lifetime.bound(cmd.Context(), func(ctx context.Context) error { return a.watchStatus(ctx, load, flags) })
 		},
 	}
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "list the hosts and Subscriptions of every namespace")
+	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "keep running, and show the status again whenever it changes")
+	cmd.Flags().BoolVar(&flags.full, "full", false, "list all of a Subscription's objects, children and members, even if they do not fit on a screen")
 	flags.timeout.register(cmd.Flags())
 	flags.records.register(cmd.Flags())
 	return cmd
+}
+
+func (a *app) statusLoader(c cluster, args []string, flags statusFlags) statusLoader {
+	return func(ctx context.Context) (result statusResult, err error) {
+		ctx, cancel := flags.timeout.context(ctx)
+		defer cancel()
+		if len(args) == 1 {
+			result, err = a.loadNamed(ctx, c, args[0], flags.records)
+		} else {
+			result, err = c.loadOverview(ctx, flags)
+		}
+		return result, causeIfEnded(ctx, err)
+	}
+}
+
+func (a *app) status(ctx context.Context, load statusLoader, flags statusFlags) error {
+	result, err := load(ctx)
+	if err != nil {
+		return err
+	}
+	if a.json() {
+		a.screen.JSON(result.document())
+	} else {
+		result.print(a, flags)
+	}
+	result.advise(a)
+	return result.exit()
 }
 
 // statusJSON is what -o json prints for a host's status.
@@ -67,8 +124,8 @@ type statusJSON struct {
 	Applied bool `json:"applied"`
 	Healthy bool `json:"healthy"`
 	// Error says why the host's record cannot be used.
-	Error        string                `json:"error,omitempty"`
-	Subscription *summary.Subscription `json:"subscription,omitempty"`
+	Error        string                   `json:"error,omitempty"`
+	Subscription *statusview.Subscription `json:"subscription,omitempty"`
 }
 
 // overviewJSON is what -o json prints for status without a host.
@@ -95,94 +152,58 @@ func recordError(status report.Status) error {
 	return errors.Join(errs...)
 }
 
-// hostStatus shows the host and the Subscription that have a name. Either may be missing.
-func (a *app) hostStatus(ctx context.Context, c cluster, name string, records recordFlags) error {
-	s, err := c.open(records.options())
-	if err != nil {
-		return err
-	}
-	host := c.host(name)
-	status, statusErr := s.Status(ctx, host)
-	status.Host = host
-	named, err := c.subscriptions(ctx, c.namespace, name)
-	switch {
-	case statusErr != nil && !seesOnlySubscriptions(statusErr, named):
-		return statusErr
-	case err != nil:
-		return err
-	case len(status.Sources) == 0 && len(named) == 0:
-		return fmt.Errorf("there is no host or Subscription %s", host)
-	}
-
-	if len(named) > 0 && named[0].Members != nil {
-		named[0].Clusters, err = c.members(ctx, name)
-		if apierrors.IsForbidden(err) {
-			a.screen.Warning("members are not shown: reading them needs the ClusterRole tplsync-fleet-reader")
-		} else if err != nil {
-			return err
-		}
-	}
-	if a.json() {
-		a.screen.JSON(hostToJSON(status, named))
-	} else {
-		a.screen.Tables(objectTable(status), subscriptionTable(named), memberTable(named), stateTable(named), failureTable(named))
-	}
-	return withCode(exitUnfinished, recordError(status))
-}
-
-// hostToJSON combines a host's status with the Subscription of the same name, if there is one.
-func hostToJSON(status report.Status, named []summary.Subscription) statusJSON {
-	document := statusToJSON(status)
-	if len(named) == 0 {
-		return document
-	}
-	document.Subscription = &named[0]
-	if len(status.Sources) == 0 {
-		// The objects are in the manager's record, which was not read.
-		document.Objects = nil
-		document.Applied = named[0].Applied
-		document.Healthy = named[0].Healthy
-	}
-	return document
-}
-
 // seesOnlySubscriptions reports whether the user may read Subscriptions but no records, as a tenant may.
 func seesOnlySubscriptions(recordErr error, subscriptions []summary.Subscription) bool {
 	return apierrors.IsForbidden(recordErr) && len(subscriptions) > 0
 }
 
-// overview shows every host and Subscription.
-func (a *app) overview(ctx context.Context, c cluster, flags statusFlags) error {
+// overview is every host and Subscription of one namespace, or of all.
+type overview struct {
+	where         string
+	hosts         []report.Status
+	hostsErr      error
+	subscriptions []summary.Subscription
+}
+
+func (c cluster) loadOverview(ctx context.Context, flags statusFlags) (overview, error) {
 	scope := c.namespace
-	where := "the namespace " + cmp.Or(flags.records.options().Namespace, c.namespace)
+	o := overview{where: "the namespace " + cmp.Or(flags.records.options().Namespace, c.namespace)}
 	if flags.allNamespaces {
 		scope = metav1.NamespaceAll
-		where = "any namespace"
+		o.where = "any namespace"
 	}
-	hosts, hostsErr := c.statuses(ctx, flags)
-	subscriptions, err := c.subscriptions(ctx, scope, "")
-	switch {
-	case hostsErr != nil && !seesOnlySubscriptions(hostsErr, subscriptions):
-		return hostsErr
-	case err != nil:
-		return err
-	case hostsErr != nil:
-		a.screen.Warning("hosts are not shown: " + hostsErr.Error())
+	o.hosts, o.hostsErr = c.statuses(ctx, flags)
+	var err error
+	o.subscriptions, err = c.subscriptions(ctx, scope, "")
+	if o.hostsErr != nil && !seesOnlySubscriptions(o.hostsErr, o.subscriptions) {
+		return o, o.hostsErr
 	}
+	return o, err
+}
 
-	switch {
-	case a.json():
-		documents := make([]statusJSON, len(hosts))
-		for i, status := range hosts {
-			documents[i] = statusToJSON(status)
-		}
-		a.screen.JSON(overviewJSON{Hosts: documents, Subscriptions: subscriptions})
-	case len(hosts) == 0 && len(subscriptions) == 0:
-		a.screen.Note("no hosts in " + where)
-	default:
-		a.screen.Tables(hostTable(hosts), subscriptionTable(subscriptions))
+func (o overview) document() any {
+	documents := make([]statusJSON, len(o.hosts))
+	for i, status := range o.hosts {
+		documents[i] = statusToJSON(status)
 	}
-	if slices.ContainsFunc(hosts, func(s report.Status) bool { return recordError(s) != nil }) {
+	return overviewJSON{Hosts: documents, Subscriptions: o.subscriptions}
+}
+
+func (o overview) print(a *app, _ statusFlags) {
+	if len(o.hosts) == 0 && len(o.subscriptions) == 0 {
+		a.screen.Note("no hosts in " + o.where)
+	}
+	a.screen.Tables(hostTable(o.hosts), subscriptionTable("SUBSCRIPTION", o.subscriptions))
+}
+
+func (o overview) advise(a *app) {
+	if o.hostsErr != nil {
+		a.screen.Warning("hosts are not shown: " + o.hostsErr.Error())
+	}
+}
+
+func (o overview) exit() error {
+	if slices.ContainsFunc(o.hosts, func(s report.Status) bool { return recordError(s) != nil }) {
 		return &exitError{code: exitUnfinished}
 	}
 	return nil
@@ -216,7 +237,11 @@ func (c cluster) recorded(ctx context.Context, records recordFlags) ([]report.St
 	if err != nil {
 		return nil, err
 	}
-	return readEach(ctx, hosts, s.Status)
+	return readEach(ctx, hosts, func(ctx context.Context, host synchronizer.Host) (report.Status, error) {
+		status, err := s.Status(ctx, host)
+		c.explainWorkloads(ctx, s, &status.Result)
+		return status, err
+	})
 }
 
 // readEach calls read for each input in parallel, and returns the outputs in the same sequence.

@@ -9,10 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
-	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/status/summary"
 )
 
@@ -45,22 +43,4 @@ func (c cluster) subscriptions(ctx context.Context, namespace, name string) ([]s
 		result[i] = summary.OfSubscription(&typed)
 	}
 	return result, nil
-}
-
-// members lists the member clusters that have a Delivery of the named Subscription.
-func (c cluster) members(ctx context.Context, subscription string) ([]summary.Member, error) {
-	hub, err := c.typedClient()
-	if err != nil {
-		return nil, err
-	}
-	var deliveries v1alpha1.DeliveryList
-	ofSubscription := client.MatchingLabels{fleet.LabelSubscription: fleet.Hash(c.host(subscription))}
-	if err := hub.List(ctx, &deliveries, ofSubscription); err != nil {
-		return nil, fmt.Errorf("cannot list the members: %w", err)
-	}
-	var clusters v1alpha1.MemberClusterList
-	if err := hub.List(ctx, &clusters); err != nil {
-		return nil, fmt.Errorf("cannot list the members: %w", err)
-	}
-	return summary.OfMembers(clusters.Items, deliveries.Items), nil
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/display"
 	"github.com/tplsync/tplsync/internal/status/summary"
 	"github.com/tplsync/tplsync/pkg/report"
@@ -80,9 +81,9 @@ func worstProblem(status report.Status) string {
 	return strings.TrimSuffix(prefix, "; ")
 }
 
-func objectTable(status report.Status) display.Table {
+func objectTable(objects []report.Object) display.Table {
 	table := display.Table{Header: []string{"OBJECT", "STATE", "HEALTH", "MESSAGE"}}
-	for _, object := range status.Objects {
+	for _, object := range objects {
 		table.Add(display.Cell{Text: display.Name(object)}, stateCell(object), display.HealthCell(object.Health), display.Cell{Text: explain(object)})
 	}
 	return table
@@ -94,6 +95,8 @@ func stateCell(object report.Object) display.Cell {
 	switch {
 	case object.Reason == report.ReasonDrifted:
 		return goodOrBad("drifted", false)
+	case object.Action == "":
+		return goodOrBad("unknown", false)
 	case isApplied && object.Hook != "":
 		return goodOrBad("ran", true)
 	case isApplied:
@@ -108,8 +111,8 @@ func explain(object report.Object) string {
 	return cmp.Or(strings.Join(parts, "; "), string(object.Reason))
 }
 
-func subscriptionTable(subscriptions []summary.Subscription) display.Table {
-	table := display.Table{Header: []string{"SUBSCRIPTION", "REVISION", "APPLIED", "HEALTHY", "MESSAGE"}}
+func subscriptionTable(title string, subscriptions []summary.Subscription) display.Table {
+	table := display.Table{Header: []string{title, "REVISION", "APPLIED", "HEALTHY", "MESSAGE"}}
 	for _, s := range subscriptions {
 		message := s.Message
 		if s.Reason != "" {
@@ -130,24 +133,27 @@ func failureTable(subscriptions []summary.Subscription) display.Table {
 	table := display.Table{Header: []string{"OBJECT", "REASON", "MESSAGE"}}
 	for _, s := range subscriptions {
 		for _, failure := range s.Failures {
-			object := report.Object{Kind: failure.Kind, Namespace: failure.Namespace, Name: failure.Name}
-			name := strings.TrimSpace(object.String())
-			if failure.Cluster != "" {
-				name = strings.TrimSuffix(failure.Cluster+": "+name, ": ")
-			}
-			table.Add(display.Cell{Text: name}, goodOrBad(failure.Reason, false), display.Cell{Text: failure.Message})
+			table.Add(display.Cell{Text: failureName(failure)}, goodOrBad(failure.Reason, false), display.Cell{Text: failure.Message})
 		}
 	}
 	return table
 }
 
-func memberTable(subscriptions []summary.Subscription) display.Table {
+// failureName names a failure's member and its object. Either may be missing.
+func failureName(failure v1alpha1.Failure) string {
+	object := report.Object{Kind: failure.Kind, Namespace: failure.Namespace, Name: failure.Name}
+	name := strings.TrimSpace(object.String())
+	if failure.Cluster == "" {
+		return name
+	}
+	return strings.TrimSuffix(failure.Cluster+": "+name, ": ")
+}
+
+func memberTable(members []summary.Member) display.Table {
 	table := display.Table{Header: []string{"MEMBER", "REVISION", "APPLIED", "HEALTHY", "LAST CONTACT", "MESSAGE"}}
-	for _, s := range subscriptions {
-		for _, m := range s.Clusters {
-			table.Add(display.Cell{Text: m.Name}, display.Cell{Text: summary.ShortRevision(m.Revision)}, yesNo(m.Applied), yesNo(m.Healthy),
-				goodOrBad(ago(m.LastContact), m.Reachable), display.Cell{Text: m.Message})
-		}
+	for _, m := range members {
+		table.Add(display.Cell{Text: m.Name}, display.Cell{Text: summary.ShortRevision(m.Revision)}, yesNo(m.Applied), yesNo(m.Healthy),
+			goodOrBad(ago(m.LastContact), m.Reachable), display.Cell{Text: m.Message})
 	}
 	return table
 }

@@ -82,6 +82,15 @@ func (s *Screen) write(text string) {
 // Line writes a result of one line.
 func (s *Screen) Line(text string) { s.write(escape(text) + "\n") }
 
+// NewPage begins a result that replaces the one before. It clears a terminal, and elsewhere writes a rule.
+func (s *Screen) NewPage(title string) {
+	separator := "--- "
+	if s.out.terminal {
+		separator = "\x1b[H\x1b[2J"
+	}
+	s.write(separator + s.out.paint(bold, title) + "\n")
+}
+
 // writeErr ignores a failure to write to stderr, because there is nowhere to report it.
 func (s *Screen) writeErr(text string) { _, _ = io.WriteString(s.errOut, text) }
 

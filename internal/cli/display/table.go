@@ -11,9 +11,13 @@ type Cell struct {
 	Colour Colour
 }
 
-// Table is rows under a header.
+// Command is a command line for the user to run.
+func Command(line string) Cell { return Cell{Text: "$ " + line, Colour: cyan} }
+
+// Table is rows between a header and a footer, which may be empty.
 type Table struct {
 	Header []string
+	Footer string
 	rows   [][]Cell
 }
 
@@ -37,8 +41,11 @@ func (t *Table) format(out stream) string {
 	for i, title := range t.Header {
 		header[i] = Cell{Text: title, Colour: bold}
 	}
-	rows := append([][]Cell{header}, t.rows...)
-	widths := make([]int, len(header))
+	rows := t.rows
+	if len(header) > 0 {
+		rows = append([][]Cell{header}, rows...)
+	}
+	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
 			widths[i] = max(widths[i], cell.width())
@@ -51,6 +58,9 @@ func (t *Table) format(out stream) string {
 			line.WriteString(out.paint(cell.Colour, cell.Text) + strings.Repeat(" ", widths[i]-cell.width()+3))
 		}
 		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	if t.Footer != "" {
+		text.WriteString(escape(t.Footer) + "\n")
 	}
 	return text.String()
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -75,11 +76,13 @@ func (f Findings) Explain(objects []report.Object) []report.Object {
 		case finding.Err != nil:
 			object.Warnings = append(slices.Clip(object.Warnings), "its Pods cannot be examined: "+finding.Err.Error())
 		case finding.Problem.IsZero():
+		case object.Health == report.Unhealthy && strings.Contains(object.Message+object.HealthMessage, finding.Problem.Reason+": "):
+			// The message is from a Subscription's status, which explains it already.
 		case object.Hook != "":
 			object.Message += "; " + finding.Problem.String()
 			object.HealthMessage += "; " + finding.Problem.String()
 		case object.Health == report.Unhealthy:
-			object.HealthMessage += "; " + finding.Problem.String()
+			object.HealthMessage = strings.TrimPrefix(object.HealthMessage+"; "+finding.Problem.String(), "; ")
 		default:
 			object.HealthMessage = finding.Problem.String()
 		}
