@@ -85,8 +85,9 @@ type Operation string
 
 // The operations.
 const (
-	OperationInstall  Operation = "Install"
-	OperationUpgrade  Operation = "Upgrade"
+	OperationInstall Operation = "Install"
+	OperationUpgrade Operation = "Upgrade"
+	// OperationRollback also keeps each object that has left the order, if the host did not create it.
 	OperationRollback Operation = "Rollback"
 	// OperationNone runs no hook for the change. A later purge still runs its own.
 	OperationNone Operation = "None"

@@ -30,6 +30,8 @@ type Entry struct {
 	Retains bool
 	// Claimed is set if another owner owns the object, and this owner has a claim on it.
 	Claimed bool
+	// Adopted is set if the object existed before the owner took it over.
+	Adopted bool
 	// Implicit, Release and RunsOnce are the template's directives.
 	Implicit, Release, RunsOnce bool
 	// Orphan is set once the object has left the order.

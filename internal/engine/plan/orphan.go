@@ -25,6 +25,8 @@ type Orphan struct {
 
 	// Purge is set by any purge, and Release by one that only releases.
 	Purge, Release bool
+	// Rollback is set if the order is one.
+	Rollback bool
 	// Renamed is set if the order has the object's UID under another name.
 	Renamed  bool
 	Contents Contents
@@ -74,6 +76,8 @@ func (o Orphan) Decide() Decision {
 		return Decision{Step: Release, Reason: report.ReasonPolicy} // It is the original of the copy that we applied to it.
 	case live.ClaimedBesides(o.Self):
 		return Decision{Step: Release, Reason: report.ReasonClaimed}
+	case o.Rollback && o.Entry.Adopted:
+		return Decision{Step: KeepAdopted, Reason: report.ReasonAdopted} // It was there before the change that is undone.
 	case o.outlivesHook():
 		return Decision{Step: KeepUntilPurge, Reason: report.ReasonPolicy}
 	case !IsContainer(o.Entry.Key) || o.Contents == Empty:

@@ -199,6 +199,7 @@ type storedEntry struct {
 	Memo       fields.Memo        `json:"memo,omitempty"`
 	Retains    bool               `json:"retains,omitempty"`
 	Claimed    bool               `json:"claimed,omitempty"`
+	Adopted    bool               `json:"adopted,omitempty"`
 	Implicit   bool               `json:"implicit,omitempty"`
 	Release    bool               `json:"release,omitempty"`
 	RunsOnce   bool               `json:"runsOnce,omitempty"`
@@ -216,7 +217,7 @@ func encodeEntries(entries []*inventory.Entry) []byte {
 		list[i] = storedEntry{
 			Group: e.Group, Version: e.Version, Kind: e.Kind, Resource: e.Resource, Namespace: e.Namespace, Name: e.Name,
 			UID: e.UID, Applied: e.Applied, Wave: e.Wave, Core: e.Fingerprint.Core, Ruled: e.Fingerprint.Ruled, Order: e.Fingerprint.Order, Memo: e.Memo,
-			Retains: e.Retains, Claimed: e.Claimed, Implicit: e.Implicit, Release: e.Release, RunsOnce: e.RunsOnce,
+			Retains: e.Retains, Claimed: e.Claimed, Adopted: e.Adopted, Implicit: e.Implicit, Release: e.Release, RunsOnce: e.RunsOnce,
 			Orphan: e.Orphan, Recreating: e.Recreating, Finished: e.Finished, Failed: e.Failed, Hook: e.Hook, Note: e.Note,
 		}
 	}
@@ -244,7 +245,7 @@ func (s storedEntry) entry() *inventory.Entry {
 		},
 		Version: intern(s.Version), Resource: intern(s.Resource), UID: s.UID, Applied: s.Applied, Wave: s.Wave,
 		Fingerprint: fields.Fingerprint{Core: s.Core, Ruled: s.Ruled, Order: s.Order}, Memo: s.Memo,
-		Retains: s.Retains, Claimed: s.Claimed, Implicit: s.Implicit, Release: s.Release, RunsOnce: s.RunsOnce,
+		Retains: s.Retains, Claimed: s.Claimed, Adopted: s.Adopted, Implicit: s.Implicit, Release: s.Release, RunsOnce: s.RunsOnce,
 		Orphan: s.Orphan, Recreating: s.Recreating, Finished: s.Finished, Failed: s.Failed, Hook: s.Hook, Note: s.Note,
 	}
 }

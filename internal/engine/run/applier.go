@@ -144,6 +144,9 @@ func (a *applier) step(ctx context.Context, it *item) error {
 	facts := a.decider.facts(it)
 	facts.NeedsLive = a.decider.needsLive(it)
 	decision := facts.Decide()
+	if decision.Reason == report.ReasonAdopted {
+		it.entry.Adopted = true
+	}
 	switch decision.Step {
 	case plan.Read:
 		if a.list.extent == partial && facts.ExpectsApply() {

@@ -20,6 +20,8 @@ type job struct {
 	since time.Time
 	// readOnly is set if the owner is suspended, or its templates are not at hand.
 	readOnly bool
+	// isRollback is set if the order returns to an earlier one.
+	isRollback bool
 	// healsOnce is set if the run heals although the order only reports drift.
 	healsOnce       bool
 	recordNamespace string

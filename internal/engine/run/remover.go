@@ -49,6 +49,7 @@ func (r *remover) facts(it *item) plan.Orphan {
 		Observed: it.Observed,
 		Purge:    r.job.isPurge(),
 		Release:  r.job.spec.Purge == inventory.PurgeRelease,
+		Rollback: r.job.isRollback,
 		Renamed:  it.Object != nil && r.wantedUIDs[it.Object.UID],
 	}
 	facts.OfHelmRelease = r.job.isOfContinuedRelease(it)
@@ -87,6 +88,8 @@ func (r *remover) step(ctx context.Context, it *item, block outcome) error {
 	case plan.KeepUntilPurge:
 		it.entry.Hook = inventory.HookDropped
 		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a Helm hook has made it, so it stays until the purge"}
+	case plan.KeepAdopted:
+		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a rollback does not delete an object that was taken over"}
 	case plan.Keep:
 		kept := outcome{action: report.Kept, reason: decision.Reason, message: it.contents.message, transient: it.contents.transient}
 		if r.job.isPurge() {

@@ -45,6 +45,7 @@ func (u *updater) create(ctx context.Context, it *item, reason report.Reason, cr
 		log.before = nil
 		log.drift = wholeObjectRemoved()
 	}
+	entry.Adopted = false
 	entry.Finished = false
 	entry.Failed = false
 	log.applied = true

@@ -182,7 +182,7 @@ func TestTheHistoryIsNotCopiedAsALiveObject(t *testing.T) {
 	n := newTenant(t)
 	_, target := n.neighbour()
 	n.credentials("password", map[string][]byte{"key": []byte(secretValue)})
-	n.subscribe("copy", "source: {objects: [{apiVersion: v1, kind: Secret}]}", target)
+	n.subscribe("copy", "source: {objects: [{apiVersion: v1, kind: Secret, selector: {}}]}", target)
 	n.ready("copy")
 	n.syncNow("copy")
 	must(t, equal("objects", n.hasHistory("copy", "1 Healthy").Status.Counts.Objects, 1))
@@ -292,4 +292,26 @@ func TestASiblingDoesNotDelayARollbacksPrunes(t *testing.T) {
 	t.Log("nor does the rollback delay the sibling's")
 	repository.commit(files{"a/new.yaml": manifest("new", "1")})
 	n.reaches(files{"a": "1", "b": "1"})
+}
+
+func TestARollbackDoesNotDeleteWhatTheChangeTookOver(t *testing.T) {
+	n := newTenant(t)
+	repository := newMonorepo(t, files{"a/data.yaml": manifest("data", "1")})
+	n.subscribe("a", repository.eager("a"))
+	n.subscribe("b", repository.eager("b"))
+	n.ready("a")
+	n.ready("b")
+	uid := n.uid("data")
+	commit := repository.commit(files{"b/data.yaml": manifest("data", "1"), "b/new.yaml": manifest("new", "1")})
+	n.ownedBy("b", "data", uid)
+	n.ready("b", commit)
+
+	n.setAnnotation("b", v1alpha1.AnnotationRollbackTo, "1")
+	status := n.hasHistory("b", "3 Healthy to 1, 2 Healthy, 1 Healthy").Status
+	must(t, containsAll(strings.Join(status.Warnings, "\n"), "data", "taken over"))
+	n.holds(files{"a": "1", "b": "1", "data": "1"})
+
+	t.Log("the next change does")
+	repository.commit(files{"b/newer.yaml": manifest("newer", "1")})
+	n.reaches(files{"a": "1", "b": "1", "newer": "1"})
 }

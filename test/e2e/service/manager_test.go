@@ -39,10 +39,11 @@ func (n *tenant) version() string {
 	return version.GitVersion
 }
 
-// work leaves out the lease, and what the Subscriptions of earlier tests cause.
+// work leaves out the election, and what the Subscriptions of earlier tests cause.
 func (n *tenant) work(requests apiproxy.Requests) apiproxy.Requests {
 	return requests.Where(func(r apiproxy.Request) bool {
-		return r.Resource != "leases" && (r.Namespace == n.namespace || !strings.HasPrefix(r.Namespace, "t-"))
+		isElection := r.Resource == "leases" || r.Resource == "events" && r.Namespace == config.Namespace
+		return !isElection && (r.Namespace == n.namespace || !strings.HasPrefix(r.Namespace, "t-"))
 	})
 }
 
@@ -74,8 +75,12 @@ func TestRequestsOnTheHappyPathAndAtRest(t *testing.T) {
 	for _, r := range busy() {
 		got[strings.TrimSuffix(r.Resource+"/"+r.Subresource, "/")]++
 	}
-	records := got["secrets"]
-	want := map[string]int{"subscriptions": subscriptions, "subscriptions/status": subscriptions + early(), "configmaps": subscriptions * objects, "secrets": records}
+	// Each change costs one Secret for the history, and one Event.
+	records := len(busy().Where(apiproxy.Like(apiproxy.Request{Namespace: config.Namespace, Resource: "secrets"})))
+	want := map[string]int{
+		"subscriptions": subscriptions, "subscriptions/status": subscriptions + early(), "configmaps": subscriptions * objects,
+		"secrets": records + subscriptions, "events": subscriptions,
+	}
 	if toYAML(got) != toYAML(want) || records > 2*subscriptions {
 		t.Errorf("got the requests %v, want %v with at most two to each record:%s", got, want, busy())
 	}
@@ -113,10 +118,7 @@ func TestASecondReplicaTakesOverAndRewritesNothing(t *testing.T) {
 	})
 	must(t, equal("the leader changed", n.leader() != leader, true))
 	n.holds(want)
-	// The one Event is that of the election.
-	writes := n.work(n.manager.proxy.Requests()).Writes().Where(func(r apiproxy.Request) bool {
-		return r.Resource != "events" || r.Namespace != config.Namespace
-	})
+	writes := n.work(n.manager.proxy.Requests()).Writes()
 	must(t, equal("writes", writes.String(), ""))
 	must(t, equal("downloads", up.Downloads(), 1))
 
