@@ -36,7 +36,7 @@ const forcedUpgradeNote = "the release was upgraded, which runs its upgrade hook
 
 // findReuse also returns the notes for an upgrade that neither the chart nor its values may have asked for.
 func (s remoteSource) findReuse(ctx context.Context, chart release.Chart, history History) (Reuse, []string, error) {
-	if history.SpecDigest == "" {
+	if history.SpecDigest == "" || chart.Options.RenderRequest != "" {
 		return ReuseNothing, nil, nil
 	}
 	recorded := history.recordedSubscription(s.sub)

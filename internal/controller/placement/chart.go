@@ -32,14 +32,17 @@ type chartCache struct {
 // renderedFrom returns payload.Content.RenderedFrom for templates that the hub renders.
 func (p *preparer) renderedFrom() string {
 	packed := p.content.chart.packed
-	switch {
-	case packed == nil:
+	if packed == nil {
 		return ""
-	case packed.Components != nil:
-		return pipeline.Digest(packed.Digest, []byte(packed.Values), packed.Components.Files)
-	default:
-		return pipeline.Digest(packed.Digest, []byte(packed.Values))
 	}
+	inputs := []any{packed.Digest, []byte(packed.Values)}
+	if packed.Components != nil {
+		inputs = append(inputs, packed.Components.Files)
+	}
+	if packed.Options.RenderRequest != "" {
+		inputs = append(inputs, packed.Options.RenderRequest)
+	}
+	return pipeline.Digest(inputs...)
 }
 
 // loadChart fills the chart cache, unless that is done or has failed a short while ago.

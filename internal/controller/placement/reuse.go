@@ -148,6 +148,8 @@ func (p *preparer) isFromThisChart(ctx context.Context, previous payload.Content
 		return false, nil
 	case previous.RenderedFrom != "":
 		return previous.RenderedFrom == p.renderedFrom(), nil
+	case c.packed.Options.RenderRequest != "":
+		return false, nil
 	case revision == p.order.Revision.Name:
 		return true, nil
 	}

@@ -39,11 +39,10 @@ func (n *tenant) version() string {
 	return version.GitVersion
 }
 
-// work leaves out the election, and what the Subscriptions of earlier tests cause.
+// work leaves out the lease, and what the Subscriptions of earlier tests cause.
 func (n *tenant) work(requests apiproxy.Requests) apiproxy.Requests {
 	return requests.Where(func(r apiproxy.Request) bool {
-		isElection := r.Resource == "leases" || r.Resource == "events" && r.Namespace == config.Namespace
-		return !isElection && (r.Namespace == n.namespace || !strings.HasPrefix(r.Namespace, "t-"))
+		return r.Resource != "leases" && (r.Namespace == n.namespace || !strings.HasPrefix(r.Namespace, "t-"))
 	})
 }
 
@@ -52,7 +51,7 @@ func TestRequestsOnTheHappyPathAndAtRest(t *testing.T) {
 	n := sharedService(t).tenant(t, testcluster.Everything)
 	// The first order starts the watch on ConfigMaps.
 	n.subscribe("first", inline(configMap("first", "1")))
-	n.ready("first")
+	n.event(v1alpha1.ReasonApplied)
 	n.manager.proxy.Reset()
 	early := n.countEarlyStatuses()
 
@@ -64,7 +63,7 @@ func TestRequestsOnTheHappyPathAndAtRest(t *testing.T) {
 		n.subscribe(fmt.Sprint("s", i), inline(templates...))
 	}
 	for i := range subscriptions {
-		n.ready(fmt.Sprint("s", i))
+		n.event(v1alpha1.ReasonApplied, n.ready(fmt.Sprint("s", i)).Status.AppliedRevision)
 	}
 	busy := func() apiproxy.Requests {
 		return n.work(n.manager.proxy.Requests()).Where(func(r apiproxy.Request) bool {
@@ -118,7 +117,10 @@ func TestASecondReplicaTakesOverAndRewritesNothing(t *testing.T) {
 	})
 	must(t, equal("the leader changed", n.leader() != leader, true))
 	n.holds(want)
-	writes := n.work(n.manager.proxy.Requests()).Writes()
+	// The one Event is that of the election.
+	writes := n.work(n.manager.proxy.Requests()).Writes().Where(func(r apiproxy.Request) bool {
+		return r.Resource != "events" || r.Namespace != config.Namespace
+	})
 	must(t, equal("writes", writes.String(), ""))
 	must(t, equal("downloads", up.Downloads(), 1))
 
