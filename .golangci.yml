@@ -131,6 +131,20 @@ linters:
             - github.com/tplsync/tplsync/internal/pipeline/release
             - github.com/tplsync/tplsync/internal/pipeline/stages
             - github.com/tplsync/tplsync/internal/source/memfs
+        history:
+          files: ["**/internal/history/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/tplsync/tplsync, desc: "imports point one way: see docs/architecture.md" }
+          allow:
+            - github.com/tplsync/tplsync/api
+            - github.com/tplsync/tplsync/internal/base
+            - github.com/tplsync/tplsync/internal/kube
+            - github.com/tplsync/tplsync/internal/status
+            - github.com/tplsync/tplsync/internal/render
+            - github.com/tplsync/tplsync/internal/pipeline
+            - github.com/tplsync/tplsync/internal/fleet
+            - github.com/tplsync/tplsync/pkg/report
         controller:
           files: ["**/internal/controller/**", "!$test"]
           list-mode: lax
@@ -145,6 +159,7 @@ linters:
             - github.com/tplsync/tplsync/internal/pipeline
             - github.com/tplsync/tplsync/internal/render
             - github.com/tplsync/tplsync/internal/fleet
+            - github.com/tplsync/tplsync/internal/history
             - github.com/tplsync/tplsync/internal/controller
             - github.com/tplsync/tplsync/pkg
         cli:
@@ -162,6 +177,7 @@ linters:
             - github.com/tplsync/tplsync/internal/render
             - github.com/tplsync/tplsync/internal/pipeline
             - github.com/tplsync/tplsync/internal/fleet
+            - github.com/tplsync/tplsync/internal/history
             - github.com/tplsync/tplsync/internal/cli
             - github.com/tplsync/tplsync/pkg
         commands:
