@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
+	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/display"
 )
 
@@ -84,17 +86,29 @@ func (a *app) namespaceNames(ctx context.Context, _ *cobra.Command) ([]string, e
 	if err != nil {
 		return nil, err
 	}
+	return c.objectNames(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), metav1.NamespaceNone)
+}
+
+func (a *app) subscriptionNames(ctx context.Context, _ *cobra.Command) ([]string, error) {
+	c, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	return c.objectNames(ctx, v1alpha1.GroupVersion.WithResource("subscriptions"), c.namespace)
+}
+
+func (c cluster) objectNames(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]string, error) {
 	client, err := metadata.NewForConfig(c.config)
 	if err != nil {
 		return nil, err
 	}
-	list, err := client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).List(ctx, metav1.ListOptions{})
+	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	names := make([]string, len(list.Items))
-	for i, namespace := range list.Items {
-		names[i] = namespace.Name
+	for i, item := range list.Items {
+		names[i] = item.Name
 	}
 	return names, nil
 }

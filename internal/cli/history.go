@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/display"
@@ -23,9 +24,10 @@ func (a *app) historyCommand() *cobra.Command {
 		limit     timeout
 	)
 	cmd := &cobra.Command{
-		Use:   "history " + selectionUse,
+		Use:   "history [NAME... | -l SELECTOR] [-A]",
 		Short: "List the last changes of Subscriptions, or show what one has changed",
-		Long: `List the last changes of Subscriptions, the newest first. A commit that changed no object has no entry.
+		Long: `List the last changes of Subscriptions, the newest first. Without a name, list those of the whole namespace.
+A commit that changed no object has no entry.
 With --diff, show how the objects of one entry differ from those of the entry before. Secret values are masked.`,
 		Example: `  tplsync history web -n shop
   tplsync history web -n shop --diff 7
@@ -35,6 +37,9 @@ With --diff, show how the objects of one entry differ from those of the entry be
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if !diff.ref.IsZero() && len(names) != 1 {
 				return errors.New("--diff needs the name of one Subscription")
+			}
+			if len(names) == 0 && selection.selector.Selector == nil {
+				selection.selector.Selector = labels.Everything() // Reading them all does no harm.
 			}
 			return limit.bound(cmd.Context(), func(ctx context.Context) error {
 				client, subs, err := a.selectSubscriptions(ctx, names, selection)

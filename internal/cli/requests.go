@@ -144,7 +144,7 @@ func (a *app) showOutcome(result *requestResult, waitErr error) {
 	case result.State == control.Done:
 		a.resultLine(result.about(result.Message))
 	default:
-		a.screen.Error(result.about(result.Progress.String()))
+		a.screen.Error(result.about(result.String()))
 	}
 	if hint := hintFor(result); hint != "" {
 		a.screen.Hint(hint)

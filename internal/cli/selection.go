@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/metadata"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/control"
@@ -95,26 +94,6 @@ func (c cluster) hasHost(ctx context.Context, name string) bool {
 func (a *app) completeSubscriptions(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	names, directive := a.completeFrom(a.subscriptionNames)(cmd, args, typed)
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
-}
-
-func (a *app) subscriptionNames(ctx context.Context, _ *cobra.Command) ([]string, error) {
-	c, err := a.connect()
-	if err != nil {
-		return nil, err
-	}
-	client, err := metadata.NewForConfig(c.config)
-	if err != nil {
-		return nil, err
-	}
-	list, err := client.Resource(v1alpha1.GroupVersion.WithResource("subscriptions")).Namespace(c.namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	names := make([]string, len(list.Items))
-	for i, sub := range list.Items {
-		names[i] = sub.Name
-	}
-	return names, nil
 }
 
 // labelSelector is a flag. It refuses an empty value: an unset shell variable must not choose every Subscription.

@@ -37,9 +37,6 @@ func (c Client) Await(ctx context.Context, request Request, report func(Progress
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if w.last == refused {
-		return c.explainRefusal(ctx, request), err
-	}
 	return w.last, err
 }
 

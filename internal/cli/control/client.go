@@ -94,7 +94,7 @@ func (s Selection) describe() string {
 	if s.Namespace == "" {
 		text = "in any namespace"
 	}
-	if s.Labels != nil {
+	if s.Labels != nil && !s.Labels.Empty() {
 		text += " that matches " + s.Labels.String()
 	}
 	return text

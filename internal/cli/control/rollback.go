@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/internal/status/summary"
+	"github.com/tplsync/tplsync/pkg/report"
 )
 
 // Rollback has the objects of an earlier entry applied. If to is zero, that is the entry before the one that is applied.
@@ -119,11 +119,11 @@ func entryEnded(number int64) goal {
 }
 
 var (
-	refused    = Progress{State: Failed, Reason: v1alpha1.ReasonRollbackFailed, Message: "the manager has refused the rollback"}
+	refused    = Progress{State: Failed, Reason: v1alpha1.ReasonRollbackFailed, Message: "the manager has refused the rollback; an Event says why"}
 	superseded = Progress{State: Failed, Message: "another change began before the rollback had ended"}
 )
 
-// entryProgress reads a rollback's own entry, because Ready is false for as long as the rollback is in force.
+// entryProgress reads a rollback's own entry, because Ready and Applied are false for as long as the rollback is in force.
 func entryProgress(sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) Progress {
 	switch {
 	case entry.Outcome == v1alpha1.OutcomeHealthy:
@@ -139,15 +139,19 @@ func entryProgress(sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) Prog
 		return suspendedMeanwhile(sub)
 	}
 
-	state := Waiting
-	condition := v1alpha1.ConditionApplied
 	if entry.AppliedTime != nil {
-		state = Applied
-		condition = v1alpha1.ConditionHealthy
+		cause := status.Read(sub.Status.Conditions, v1alpha1.ConditionHealthy, status.Pending)
+		return Progress{State: Applied, Reason: cause.Reason, Message: cause.Message + countsSuffix(sub)}
 	}
-	cause := status.Read(sub.Status.Conditions, condition, status.Pending)
-	if cause.Reason == v1alpha1.ReasonRolledBack {
-		cause = status.NotReady{}
+	return Progress{State: Waiting, Message: "applying" + failureSuffix(sub.Status.Failures)}
+}
+
+// failureSuffix names the worst failure, if there is one.
+func failureSuffix(failures []v1alpha1.Failure) string {
+	if len(failures) == 0 {
+		return ""
 	}
-	return Progress{State: state, Reason: cause.Reason, Message: cmp.Or(cause.Message, "applying") + countsSuffix(sub)}
+	worst := failures[0]
+	object := report.Object{Kind: worst.Kind, Namespace: worst.Namespace, Name: worst.Name}
+	return fmt.Sprintf("; %s: %s", strings.TrimSpace(worst.Cluster+" "+object.String()), worst.Message)
 }
