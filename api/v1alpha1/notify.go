@@ -1,5 +1,7 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Webhook lets a Git server ask for a check of the source.
 type Webhook struct {
 	// SecretRef names a Secret in the Subscription's namespace. Its key "token" is the
@@ -53,3 +55,26 @@ const (
 	NoticeRecovered        NoticeKind = "Recovered"
 	NoticeAwaitingApproval NoticeKind = "AwaitingApproval"
 )
+
+// Incident is a time of failure. It says what the receivers have been told, so that
+// they are told once, however often the cause changes or the manager restarts.
+type Incident struct {
+	// Since is when the first failure began.
+	Since metav1.Time `json:"since"`
+	// Reason is the cause that the receivers were last told of. It is not set while a
+	// failure that may end without help is too new to tell.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message explains that cause.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Revision is the one that has failed for that cause. It is not set if no revision is at fault.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// ToldEntry is the number of the last entry of the history whose failure was told.
+	// +optional
+	ToldEntry int64 `json:"toldEntry,omitempty"`
+	// ToldRevision is the last revision without an entry whose failure was told.
+	// +optional
+	ToldRevision string `json:"toldRevision,omitempty"`
+}

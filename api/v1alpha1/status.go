@@ -66,6 +66,16 @@ type SubscriptionStatus struct {
 	// PendingApproval is set while a change waits for approval.
 	// +optional
 	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
+
+	// SeenTime is when attemptedRevision was first seen. It is not set once that is healthy.
+	// +optional
+	SeenTime *metav1.MicroTime `json:"seenTime,omitempty"`
+	// TimeToHealthy is how long the last revision that changed objects took from being seen to being healthy.
+	// +optional
+	TimeToHealthy *metav1.Duration `json:"timeToHealthy,omitempty"`
+	// Incident is set from a failure until the Subscription is ready again, if it has receivers to notify.
+	// +optional
+	Incident *Incident `json:"incident,omitempty"`
 }
 
 // Counts has the number of a Subscription's objects in each state.

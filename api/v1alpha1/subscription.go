@@ -9,6 +9,9 @@ const (
 	// AnnotationSyncNow requests an immediate sync each time its value changes.
 	// The value is then copied to status.lastSyncRequest.
 	AnnotationSyncNow = "tplsync.io/sync-now"
+	// AnnotationCheckNow has the source checked each time its value changes, as at the end of
+	// an interval. The manager sets it for a push event.
+	AnnotationCheckNow = "tplsync.io/check-now"
 	// AnnotationRenderNow has a chart rendered again, as an upgrade, each time its value
 	// changes. It takes effect with the next change of AnnotationSyncNow.
 	AnnotationRenderNow = "tplsync.io/render-now"
@@ -83,6 +86,8 @@ type SubscriptionList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.state) || !has(oldSelf.state)",message="state cannot be removed; delete the Subscription with deletionPolicy Release, and adopt its objects with another"
 // +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 0 || !has(self.progressDeadline) && (!has(self.approval) || self.approval == 'Automatic')",message="progressDeadline and approval need a historyLimit of at least 1"
 // +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure) || self.onFailure != 'Rollback'",message="onFailure Rollback needs a historyLimit of at least 2"
+// +kubebuilder:validation:XValidation:rule="!has(self.notify) || has(self.source.git) || self.notify.all(r, r.type != 'GitHub' && r.type != 'GitLab')",message="the receivers GitHub and GitLab set the status of commits, and need a git source"
+// +kubebuilder:validation:XValidation:rule="!has(self.webhook) || has(self.source.git) || has(self.source.oci) || has(self.source.helm) || has(self.source.bucket)",message="webhook needs a source that is polled: git, oci, helm or bucket"
 type SubscriptionSpec struct {
 	// Source is where the objects come from.
 	// +required

@@ -1727,6 +1727,13 @@ spec:
             - message: onFailure Rollback needs a historyLimit of at least 2
               rule: '!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure)
                 || self.onFailure != ''Rollback'''
+            - message: the receivers GitHub and GitLab set the status of commits,
+                and need a git source
+              rule: '!has(self.notify) || has(self.source.git) || self.notify.all(r,
+                r.type != ''GitHub'' && r.type != ''GitLab'')'
+            - message: 'webhook needs a source that is polled: git, oci, helm or bucket'
+              rule: '!has(self.webhook) || has(self.source.git) || has(self.source.oci)
+                || has(self.source.helm) || has(self.source.bucket)'
           status:
             default:
               observedGeneration: -1
@@ -2010,6 +2017,38 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+              incident:
+                description: Incident is set from a failure until the Subscription
+                  is ready again, if it has receivers to notify.
+                properties:
+                  message:
+                    description: Message explains that cause.
+                    type: string
+                  reason:
+                    description: |-
+                      Reason is the cause that the receivers were last told of. It is not set while a
+                      failure that may end without help is too new to tell.
+                    type: string
+                  revision:
+                    description: Revision is the one that has failed for that cause.
+                      It is not set if no revision is at fault.
+                    type: string
+                  since:
+                    description: Since is when the first failure began.
+                    format: date-time
+                    type: string
+                  toldEntry:
+                    description: ToldEntry is the number of the last entry of the
+                      history whose failure was told.
+                    format: int64
+                    type: integer
+                  toldRevision:
+                    description: ToldRevision is the last revision without an entry
+                      whose failure was told.
+                    type: string
+                required:
+                - since
+                type: object
               lastRollbackRequest:
                 description: |-
                   LastRollbackRequest is the last value of the tplsync.io/rollback-to annotation
@@ -2136,6 +2175,11 @@ spec:
                 - from
                 - to
                 type: object
+              seenTime:
+                description: SeenTime is when attemptedRevision was first seen. It
+                  is not set once that is healthy.
+                format: date-time
+                type: string
               state:
                 description: State is set if there are state rules.
                 properties:
@@ -2168,6 +2212,10 @@ spec:
                 required:
                 - savedObjects
                 type: object
+              timeToHealthy:
+                description: TimeToHealthy is how long the last revision that changed
+                  objects took from being seen to being healthy.
+                type: string
               warnings:
                 description: |-
                   Warnings lists up to 20 problems that do not block the Subscription, such as a
