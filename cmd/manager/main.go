@@ -26,6 +26,7 @@ type options struct {
 	namespace                    string
 	leaderElect                  bool
 	metricsAddress, probeAddress string
+	webhookAddress               string
 	verbosity                    int
 	shard                        string
 	hubKubeconfig, clusterName   string
@@ -53,6 +54,7 @@ func parseFlags() (o options) {
 	flag.BoolVar(&o.leaderElect, "leader-elect", false, "Elect the one manager that works. Use it wherever two may run at once.")
 	flag.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, over HTTPS and to authorized callers only; 0 for nowhere.")
 	flag.StringVar(&o.probeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz; 0 for nowhere.")
+	flag.StringVar(&o.webhookAddress, "webhook-bind-address", "0", "Where to take the push events of Git servers, over HTTP; 0 for nowhere.")
 	flag.StringVar(&o.shard, "shard", "", "Only push, to the members whose "+v1alpha1.LabelShard+" label has this value.")
 	flag.StringVar(&o.hubKubeconfig, "hub-kubeconfig", "", "Run as an agent of the hub that this file leads to.")
 	flag.StringVar(&o.clusterName, "cluster-name", "", "The agent's MemberCluster on the hub.")
@@ -88,6 +90,8 @@ func (o options) check(arguments []string) error {
 		return errors.New("--hub-kubeconfig and --cluster-name need each other")
 	case o.shard != "" && o.clusterName != "":
 		return errors.New("an agent has no --shard")
+	case isOn(o.webhookAddress) && (o.shard != "" || o.clusterName != ""):
+		return errors.New("a shard or an agent has no --webhook-bind-address: only the manager checks sources")
 	case isBad(o.shard) || isBad(o.clusterName):
 		return errors.New("--shard and --cluster-name take lower-case letters, digits and dashes")
 	case o.heartbeat < time.Second || o.heartbeat > 24*time.Hour:
@@ -103,3 +107,6 @@ func (o options) check(arguments []string) error {
 	}
 	return nil
 }
+
+// isOn reports whether a flag names an address to serve.
+func isOn(address string) bool { return address != "" && address != "0" }

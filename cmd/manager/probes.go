@@ -23,7 +23,7 @@ type probes struct {
 
 // serve answers /healthz and /readyz until stop is called.
 func (p *probes) serve(address string) (stop func(), err error) {
-	if address == "" || address == "0" {
+	if !isOn(address) {
 		return func() {}, nil
 	}
 	listener, err := net.Listen("tcp", address)

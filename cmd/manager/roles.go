@@ -11,7 +11,9 @@ import (
 
 	"github.com/tplsync/tplsync/internal/controller/delivery"
 	"github.com/tplsync/tplsync/internal/controller/member"
+	"github.com/tplsync/tplsync/internal/controller/metrics"
 	"github.com/tplsync/tplsync/internal/controller/subscription"
+	"github.com/tplsync/tplsync/internal/controller/webhook"
 	"github.com/tplsync/tplsync/internal/render"
 	"github.com/tplsync/tplsync/internal/render/worker"
 )
@@ -50,7 +52,14 @@ func addHub(ctx context.Context, mgr manager.Manager, o options, renderer *rende
 	if err != nil {
 		return err
 	}
-	return errors.Join(member.AddContact(mgr), addPush(ctx, mgr, o, renderer))
+	return errors.Join(metrics.Add(mgr), addWebhooks(ctx, mgr, o), member.AddContact(mgr), addPush(ctx, mgr, o, renderer))
+}
+
+func addWebhooks(ctx context.Context, mgr manager.Manager, o options) error {
+	if !isOn(o.webhookAddress) {
+		return nil
+	}
+	return webhook.Add(ctx, mgr, webhook.Options{Address: o.webhookAddress, Namespace: o.namespace})
 }
 
 func addPush(ctx context.Context, mgr manager.Manager, o options, renderer *render.Renderer) error {

@@ -36,6 +36,7 @@ spec:
         - --namespace=$(POD_NAMESPACE)
         - --leader-elect
         - --metrics-bind-address=:8443
+        - --webhook-bind-address=:8080
         - --health-probe-bind-address=:8081
         env:
         - name: POD_NAMESPACE
@@ -47,6 +48,8 @@ spec:
         ports:
         - name: metrics
           containerPort: 8443
+        - name: webhooks
+          containerPort: 8080
         - name: probes
           containerPort: 8081
         livenessProbe:

@@ -43,3 +43,9 @@ func RepositoryName(sourceType, address string) string {
 	path := strings.TrimSuffix(strings.Trim(parsed.Path, "/"), ".git")
 	return sourceType + " " + strings.ToLower(host+"/"+path)
 }
+
+// RepositoryPath returns the path in a Git repository's RepositoryName, such as "owner/name".
+func RepositoryPath(address string) string {
+	_, path, _ := strings.Cut(RepositoryName("git", address), "/")
+	return path
+}

@@ -24,6 +24,8 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/limit"
+	"github.com/tplsync/tplsync/internal/controller/metrics"
+	"github.com/tplsync/tplsync/internal/controller/notify"
 	"github.com/tplsync/tplsync/internal/controller/placement"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/sibling"
@@ -71,6 +73,10 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err := mgr.Add(r.attempts); err != nil {
 		return err
 	}
+	notifier, err := notify.Add(ctx, mgr, r.targets.local.accounts)
+	if err != nil {
+		return err
+	}
 	keepQueue := func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		r.queue = queue
 		return nil
@@ -79,6 +85,8 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		For(&v1alpha1.Subscription{}).
 		Watches(&v1alpha1.Subscription{}, handler.EnqueueRequestsFromMapFunc(r.gate.dependents)).
 		Watches(&v1alpha1.Subscription{}, handler.EnqueueRequestsFromMapFunc(r.gate.allDependents), builder.WithPredicates(dependenciesChanged)).
+		Watches(&v1alpha1.Subscription{}, notifier.Handler()).
+		Watches(&v1alpha1.Subscription{}, metrics.Handler()).
 		WatchesRawSource(changes).
 		WatchesRawSource(source.Func(keepQueue)).
 		WithOptions(controller.Options{

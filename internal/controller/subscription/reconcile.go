@@ -29,7 +29,7 @@ type reconciler struct {
 	deleter  deleter
 	siblings *sibling.Coordinator
 
-	queue    workqueue.TypedInterface[reconcile.Request]
+	queue    workqueue.TypedDelayingInterface[reconcile.Request]
 	attempts *runner.Group[synchronizer.Host]
 	trackers sync.Map // synchronizer.Host to *tracker
 }
@@ -73,6 +73,7 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 	target := r.targets.of(sub)
 	want := r.desiredOf(ctx, sub, target)
 	t.collect()
+	t.noteCheckRequest(sub.Annotations[v1alpha1.AnnotationCheckNow])
 	written := sub.Status
 	sub.Status = t.withFindings(written)
 	if answered, err := r.answerRequests(ctx, sub, t, written); answered {

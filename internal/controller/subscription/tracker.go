@@ -38,6 +38,10 @@ type tracker struct {
 	overwritten string
 
 	last result
+	// lastStarted is when the attempt began that gave last.
+	lastStarted time.Time
+	// checkRequest is the last value of the annotation that asks for a check of the source.
+	checkRequest string
 	// findings are those that no written status has yet.
 	findings []timeline.Finding
 	// stale is set when the last result is out of date.
@@ -96,6 +100,14 @@ func (t *tracker) markStale() {
 	t.wake()
 }
 
+// noteCheckRequest makes an attempt due for a new request. Unlike a request to sync, it forces nothing.
+func (t *tracker) noteCheckRequest(request string) {
+	if request != t.checkRequest {
+		t.checkRequest = request
+		t.stale.Store(true)
+	}
+}
+
 // collect takes the result of an attempt that has ended.
 func (t *tracker) collect() {
 	if !t.running() {
@@ -103,12 +115,14 @@ func (t *tracker) collect() {
 	}
 	select {
 	case ended := <-t.current.done:
+		started := t.current.started
 		t.current = nil
 		if finding := ended.result.finding; finding != (timeline.Finding{}) {
 			t.findings = append(t.findings, finding)
 		}
 		if !ended.cancelled {
 			t.last = ended.result
+			t.lastStarted = started
 			t.statusDelay = statusDelay
 		}
 	default:

@@ -26,6 +26,7 @@ func (r *reconciler) writeFinalizer(ctx context.Context, sub *v1alpha1.Subscript
 
 // writeStatus replaces the written status, and that of sub, if next differs. It then announces what has happened.
 func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription, t *tracker, written, next v1alpha1.SubscriptionStatus) error {
+	r.addMonitoring(sub, t, written, &next)
 	if equality.Semantic.DeepEqual(next, written) {
 		t.findings = nil
 		return nil

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"net/http"
 	"strings"
 	"unicode"
 
@@ -65,6 +66,13 @@ func (c Credentials) Login() (Login, error) {
 		return Login{}, sourceerr.Unauthorizedf("the Secret needs both username and password")
 	}
 	return login, nil
+}
+
+// Authorize adds the login, if there is one, to a request.
+func (l Login) Authorize(request *http.Request) {
+	if value := l.authorization(); value != "" {
+		request.Header.Set("Authorization", value)
+	}
 }
 
 // authorization returns the value of the HTTP header, or "".

@@ -49,6 +49,7 @@ type replica struct {
 	*controlplane.Process
 	proxy           *apiproxy.Proxy
 	probes, metrics string
+	webhooks        string
 }
 
 var shared struct {
@@ -81,12 +82,12 @@ func (s *service) start(t *testing.T) *replica {
 	program := testcluster.Build(t, "cmd/manager")
 	proxy, err := apiproxy.Start(s.account.Config())
 	must(t, err)
-	r := &replica{proxy: proxy, probes: freeAddress(t), metrics: freeAddress(t)}
+	r := &replica{proxy: proxy, probes: freeAddress(t), metrics: freeAddress(t), webhooks: freeAddress(t)}
 	kubeconfig := s.account.Kubeconfig + "-" + strings.ReplaceAll(r.probes, ":", "-")
 	must(t, controlplane.WriteKubeconfig(proxy.Config(), kubeconfig))
 	r.Process, err = s.ControlPlane.Spawn(exec.Command(program,
 		"--kubeconfig", kubeconfig, "--leader-elect", "-v=1",
-		"--health-probe-bind-address", r.probes, "--metrics-bind-address", r.metrics))
+		"--health-probe-bind-address", r.probes, "--metrics-bind-address", r.metrics, "--webhook-bind-address", r.webhooks))
 	must(t, err)
 	go func() {
 		<-r.Done()

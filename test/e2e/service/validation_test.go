@@ -66,6 +66,8 @@ func TestTheServerRefusesABadSpec(t *testing.T) {
 		valueAt("a=b"):                                                 "targetPath",
 		git(url) + ", chart: {releaseName: Shop}":                      "chart.releaseName",
 		git(url) + ", chart: {crds: Create}":                           "chart.crds",
+		good + "webhook: {secretRef: {name: a}}":                       "webhook needs a source",
+		good + "notify: [{type: GitHub, secretRef: {name: a}}]":        "need a git source",
 		good + "interval: 10ms":                                        "at least 1s",
 		good + "interval: 1d":                                          "spec.interval",
 		good + "interval: 99999999999h":                                "spec.interval",

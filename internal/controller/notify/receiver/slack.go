@@ -1,0 +1,32 @@
+package receiver
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tplsync/tplsync/internal/controller/notify/notice"
+)
+
+// Slack is a notice for one of Slack's incoming webhooks.
+type Slack struct {
+	Subscription types.NamespacedName
+	Notice       notice.Notice
+}
+
+// slackEscapes replaces the characters with which Slack's mentions and links are written.
+var slackEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// slackBody sends its options as false, so that Slack formats nothing and fetches no URL in a commit's text.
+type slackBody struct {
+	Text        string `json:"text"`
+	Markup      bool   `json:"mrkdwn"`
+	LinkNames   bool   `json:"link_names"`
+	UnfurlLinks bool   `json:"unfurl_links"`
+	UnfurlMedia bool   `json:"unfurl_media"`
+}
+
+func (s Slack) request(to target) (request, error) {
+	lines := append([]string{s.Notice.Summary(to.nameOf(s.Subscription))}, s.Notice.Details()...)
+	return post(to.address, slackBody{Text: slackEscapes.Replace(strings.Join(lines, "\n"))})
+}
