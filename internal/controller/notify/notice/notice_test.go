@@ -271,7 +271,7 @@ func TestTheText(t *testing.T) {
 	}
 	want := []string{
 		"shop/web was rolled back automatically from v2 to v1",
-		"Commit: Fix Cause: none?[2J, by Ada",
+		"Restored commit: Fix Cause: none?[2J, by Ada",
 		"Objects: 0 created, 1 changed, 3 pruned (Service shop/web and 2 more)",
 	}
 	if diff := cmp.Diff(want, append([]string{n.Summary("shop/web")}, n.Details()...)); diff != "" {

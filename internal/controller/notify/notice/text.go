@@ -37,7 +37,11 @@ func (n Notice) Details() []string {
 		lines = append(lines, "Cause: "+n.Message)
 	}
 	if n.Subject != "" {
-		lines = append(lines, "Commit: "+n.Subject+prefixed(", by ", n.Author))
+		label := "Commit: "
+		if n.Kind == v1alpha1.NoticeRolledBack {
+			label = "Restored commit: "
+		}
+		lines = append(lines, label+n.Subject+prefixed(", by ", n.Author))
 	}
 	if n.Changes != nil {
 		lines = append(lines, "Objects: "+describe(*n.Changes))
