@@ -82,8 +82,8 @@ func ForFleet(ctx context.Context, sub *v1alpha1.Subscription, revision pipeline
 // patch. A view that fails is left out, unless all do: only some members may be affected.
 func (c *Candidate) addViews(sub *v1alpha1.Subscription) error {
 	var lastErr error
-	for _, selector := range patchSelectors(sub.Spec.Patches) {
-		patched, err := c.Revision.Patch(sub, c.loaded, patchesNotFor(sub.Spec.Patches, selector))
+	for _, selector := range PatchSelectors(sub.Spec.Patches) {
+		patched, err := c.Revision.Patch(sub, c.loaded, PatchesNotFor(sub.Spec.Patches, selector))
 		if err != nil {
 			lastErr = err
 			continue
@@ -114,8 +114,8 @@ func (c *Candidate) addRoutes(sub *v1alpha1.Subscription) error {
 	return nil
 }
 
-// patchSelectors returns "", and then each clusterSelector once.
-func patchSelectors(patches []v1alpha1.Patch) []string {
+// PatchSelectors returns "", and then each clusterSelector once.
+func PatchSelectors(patches []v1alpha1.Patch) []string {
 	selectors := []string{""}
 	for _, patch := range patches {
 		if selector := selectorOf(patch); !slices.Contains(selectors, selector) {
@@ -125,8 +125,8 @@ func patchSelectors(patches []v1alpha1.Patch) []string {
 	return selectors
 }
 
-// patchesNotFor returns the indexes of the patches that have another clusterSelector.
-func patchesNotFor(patches []v1alpha1.Patch, selector string) []int {
+// PatchesNotFor returns the indexes of the patches that have another clusterSelector.
+func PatchesNotFor(patches []v1alpha1.Patch, selector string) []int {
 	var skip []int
 	for i, patch := range patches {
 		if own := selectorOf(patch); own != "" && own != selector {

@@ -65,7 +65,7 @@ func New(options Options) *Pipeline {
 	}
 	var sources sourceClient = givenFiles{files: options.Files}
 	if options.Files == nil {
-		sources = source.New(source.Limits{})
+		sources = substitutingClient{source.New(source.Limits{})}
 	}
 	return &Pipeline{
 		configFor:    options.ConfigFor,

@@ -30,8 +30,13 @@ func HasValues(spec v1alpha1.SubscriptionSpec) bool {
 //
 // If it finds the revision and fails later, it returns a Revision that has only its Name.
 func (p *Pipeline) Resolve(ctx context.Context, sub *v1alpha1.Subscription, onChange func()) (Revision, error) {
+	return p.ResolveAt(ctx, sub, Substitute{}, onChange)
+}
+
+// ResolveAt is Resolve for another revision than the current one. Inline and live objects have no other.
+func (p *Pipeline) ResolveAt(ctx context.Context, sub *v1alpha1.Subscription, at Substitute, onChange func()) (Revision, error) {
 	objects := newObjectReader(p.read, sub)
-	revision, err := p.resolveSource(ctx, objects, onChange)
+	revision, err := p.resolveSource(ctx, objects, at, onChange)
 	if err != nil {
 		return Revision{Name: revision.Name}, err
 	}
@@ -59,9 +64,13 @@ func extendDigest(digest, more string) string {
 	return Digest(digest, more)
 }
 
-func (p *Pipeline) resolveSource(ctx context.Context, objects *objectReader, onChange func()) (Revision, error) {
+func (p *Pipeline) resolveSource(ctx context.Context, objects *objectReader, at Substitute, onChange func()) (Revision, error) {
 	sub := objects.sub
 	if spec, isRemote := remoteOf(sub.Spec.Source); isRemote {
+		spec, err := at.applyTo(spec, sub.Spec.Source)
+		if err != nil {
+			return Revision{}, err
+		}
 		return p.resolveRemote(ctx, objects, spec)
 	}
 	if len(sub.Spec.Source.Objects) > 0 {
@@ -102,7 +111,8 @@ func (p *Pipeline) requestFor(ctx context.Context, objects *objectReader, spec r
 	}
 	if spec.secretRef != nil {
 		secret, err := objects.get(ctx, "secretRef", v1alpha1.ValuesSecret, spec.secretRef.Name)
-		if err != nil {
+		// Substituted files need no credentials, though their dependencies may.
+		if _, isSubstituted := spec.remote.(substitutedRemote); err != nil && !isSubstituted {
 			return source.Request{}, err
 		}
 		request.Credentials = secret.Keys

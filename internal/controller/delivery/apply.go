@@ -12,14 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
-	"github.com/tplsync/tplsync/internal/base/digest"
 	"github.com/tplsync/tplsync/internal/base/mask"
 	"github.com/tplsync/tplsync/internal/controller/statesync"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/fleet/payload"
 	"github.com/tplsync/tplsync/internal/fleet/state"
-	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
 	"github.com/tplsync/tplsync/internal/status"
@@ -161,20 +159,10 @@ func (a *applier) newOrder(ctx context.Context, d *v1alpha1.Delivery, revision s
 	order.Revision = joinNotes(revision, output.Notes)
 	order.Hooks.Retry = d.Spec.RetryHooks
 	if d.Spec.State != nil && order.Hooks.Change == "" {
-		// The default digest would include the holds, so each change of role would run the hooks again.
-		order.Hooks.Change = changeOf(output.Templates)
+		order.Hooks.Change = state.ChangeOf(output.Templates)
 	}
 	order.Templates, err = withHolds(output.Templates, d.Spec.State, d.Spec.TargetNamespace)
 	return order, err
-}
-
-// changeOf identifies templates to the hooks. As in the engine, a change of rules is none.
-func changeOf(templates []*unstructured.Unstructured) string {
-	withoutRules := make([]*unstructured.Unstructured, len(templates))
-	for i, template := range templates {
-		withoutRules[i] = mark.WithoutRules(template)
-	}
-	return digest.Of(withoutRules)
 }
 
 // preferRecorded replaces a payload's templates with the recorded ones, if it repeats the recorded order.

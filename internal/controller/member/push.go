@@ -157,7 +157,7 @@ func (p *pusher) ensureConnection(ctx context.Context, member *v1alpha1.MemberCl
 	if client.IgnoreNotFound(getErr) != nil {
 		return nil, getErr
 	}
-	kubeconfig := secret.Data[kubeconfigKey]
+	kubeconfig := secret.Data[fleet.KubeconfigKey]
 	if conn != nil && conn.member != nil && bytes.Equal(conn.kubeconfig, kubeconfig) {
 		conn.secretVersion = secret.ResourceVersion
 		return conn, nil

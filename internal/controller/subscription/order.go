@@ -3,8 +3,6 @@ package subscription
 import (
 	"encoding/json"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
@@ -94,17 +92,10 @@ func clipRevision(name string) string {
 
 // builtOrder returns a Subscription's order for the synchronizer.
 func builtOrder(sub *v1alpha1.Subscription, account string, id orderID, built pipeline.Built) synchronizer.Order {
-	templates := make([]client.Object, len(built.Templates))
-	for i, template := range built.Templates {
-		templates[i] = template
-	}
 	info := orderInfo{orderID: id, Notes: built.Notes}
 	info.AsksAPIs = built.Release != nil && !built.Release.Asked.IsZero()
-	order := newOrder(sub, account, info, templates)
-	order.Secrets = built.Secrets
-	if built.Release != nil {
-		built.Release.Configure(&order)
-	}
+	order := pipeline.NewOrder(sub, account, built)
+	order.Revision = encodeOrderInfo(info)
 	return order
 }
 
@@ -112,19 +103,8 @@ func builtOrder(sub *v1alpha1.Subscription, account string, id orderID, built pi
 func repeatedOrder(sub *v1alpha1.Subscription, account string, id orderID, last synchronizer.LastOrder) synchronizer.Order {
 	info := decodeOrderInfo(last.Revision)
 	info.orderID = id
-	return newOrder(sub, account, info, last.Templates())
-}
-
-func newOrder(sub *v1alpha1.Subscription, account string, info orderInfo, templates []client.Object) synchronizer.Order {
-	return synchronizer.Order{
-		Host:           hostOf(sub),
-		Templates:      templates,
-		Revision:       encodeOrderInfo(info),
-		Namespace:      pipeline.TargetNamespace(sub),
-		ServiceAccount: account,
-		Adopt:          sub.Spec.Adopt,
-		Recreate:       sub.Spec.Recreate,
-		AllowEmpty:     len(sub.Spec.Source.Objects) > 0,
-		Prune:          synchronizer.PrunePolicy(sub.Spec.Prune),
-	}
+	order := pipeline.NewOrder(sub, account, pipeline.Built{})
+	order.Templates = last.Templates()
+	order.Revision = encodeOrderInfo(info)
+	return order
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/failure"
+	"github.com/tplsync/tplsync/internal/pipeline"
 )
 
 const checkTimeout = 30 * time.Second
@@ -29,7 +30,7 @@ var ErrNoAccount = errors.New("no such ServiceAccount")
 // namespace, as a misspelt one does. An account need not exist to be given rights and
 // to be impersonated. It makes no request for the default account, or for none.
 func CheckAccount(ctx context.Context, manager *rest.Config, account types.NamespacedName, targetNamespace string) error {
-	if account.Name == "" || account.Name == defaultAccount {
+	if account.Name == "" || account.Name == pipeline.DefaultAccount {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)

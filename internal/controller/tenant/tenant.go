@@ -3,16 +3,13 @@
 package tenant
 
 import (
-	"cmp"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/pipeline"
 )
-
-const defaultAccount = "default"
 
 // Accounts maps Subscriptions to the accounts that they act as.
 type Accounts struct {
@@ -24,13 +21,9 @@ type Accounts struct {
 	Kinds meta.RESTMapper
 }
 
-// Name returns the ServiceAccount in the Subscription's namespace, or "" for the
-// manager's own rights. privileged has no effect outside the manager's namespace.
+// Name returns the ServiceAccount in the Subscription's namespace, or "" for the manager's own rights.
 func (a Accounts) Name(sub *v1alpha1.Subscription) string {
-	if sub.Spec.Privileged && sub.Namespace == a.Namespace {
-		return ""
-	}
-	return cmp.Or(sub.Spec.ServiceAccountName, defaultAccount)
+	return pipeline.AccountOf(sub, a.Namespace)
 }
 
 // Config returns access as the Subscription's account. Clients made from it

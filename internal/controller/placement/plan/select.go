@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/fleet/admission"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -26,11 +27,8 @@ const (
 )
 
 // Admit says whether a member accepts a namespace, and what keeps the hub from delivering to it.
-// Every member accepts the manager's namespace.
 func Admit(m *Member, namespace *corev1.Namespace, managerNamespace string) (Admission, status.NotReady) {
-	selector, err := metav1.LabelSelectorAsSelector(m.Cluster.Spec.NamespaceSelector)
-	matches := err == nil && selector.Matches(labels.Set(namespace.Labels))
-	admitted := matches || namespace.Name == managerNamespace
+	admitted, err := admission.Admits(m.Cluster, namespace, managerNamespace)
 	switch {
 	case admitted && m.Namespace() == "":
 		return Admitted, cmp.Or(m.Unreachable(), status.Pending)

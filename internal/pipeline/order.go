@@ -1,0 +1,44 @@
+package pipeline
+
+import (
+	"cmp"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/pkg/synchronizer"
+)
+
+// DefaultAccount is the ServiceAccount of a Subscription that names none.
+const DefaultAccount = "default"
+
+// AccountOf returns the ServiceAccount in the Subscription's namespace, or "" for the
+// manager's own rights. privileged has no effect outside the manager's namespace.
+func AccountOf(sub *v1alpha1.Subscription, managerNamespace string) string {
+	if sub.Spec.Privileged && sub.Namespace == managerNamespace {
+		return ""
+	}
+	return cmp.Or(sub.Spec.ServiceAccountName, DefaultAccount)
+}
+
+// NewOrder returns the order for what has been built for a Subscription. It has no Revision.
+func NewOrder(sub *v1alpha1.Subscription, account string, built Built) synchronizer.Order {
+	order := synchronizer.Order{
+		Host:           client.ObjectKeyFromObject(sub),
+		Templates:      make([]client.Object, len(built.Templates)),
+		Secrets:        built.Secrets,
+		Namespace:      TargetNamespace(sub),
+		ServiceAccount: account,
+		Adopt:          sub.Spec.Adopt,
+		Recreate:       sub.Spec.Recreate,
+		AllowEmpty:     len(sub.Spec.Source.Objects) > 0,
+		Prune:          synchronizer.PrunePolicy(sub.Spec.Prune),
+	}
+	for i, template := range built.Templates {
+		order.Templates[i] = template
+	}
+	if built.Release != nil {
+		built.Release.Configure(&order)
+	}
+	return order
+}
