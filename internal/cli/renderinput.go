@@ -22,6 +22,7 @@ import (
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
 	"github.com/tplsync/tplsync/internal/render/manifest"
+	"github.com/tplsync/tplsync/internal/render/sops"
 )
 
 type renderFlags struct {
@@ -134,28 +135,44 @@ func (a *app) readRenderInput(ctx context.Context, flags renderFlags) (renderInp
 	return input, nil
 }
 
-// readGiven reads the objects of -f and -k.
-func (a *app) readGiven(ctx context.Context, flags renderFlags) (renderInput, error) {
+// givenDocuments are the objects of -f and -k.
+type givenDocuments struct {
+	documents []manifest.Document
+	// secrets are the values that keys have decrypted.
+	secrets []string
+	keys    sops.Keys
+}
+
+func (a *app) readDocuments(ctx context.Context, flags renderFlags) (givenDocuments, error) {
 	age := readAgeKeys()
 	if age.err != nil {
 		a.screen.Warning(fmt.Sprintf("%s is set, but gives no keys: %v", ageKeyVariable, age.err))
 	}
-	input := renderInput{options: subrender.Options{AgeKeys: age.keys}}
-	var documents []manifest.Document
+	given := givenDocuments{keys: age.keys}
 	for _, part := range flags.inputs() {
 		files := &fileInput{flags: &part, stdin: a.streams.In, keys: age}
 		read, err := age.decrypting(files.read)(ctx)
 		if failure.ReasonOf(err) == v1alpha1.ReasonDecryptionFailed {
-			return renderInput{}, fmt.Errorf("%w\nonly %s decrypts the files of -f and -k; --exclude skips a file of -f that is not needed", err, ageKeyVariable)
+			return givenDocuments{}, fmt.Errorf("%w\nonly %s decrypts the files of -f and -k; --exclude skips a file of -f that is not needed", err, ageKeyVariable)
 		}
 		if err != nil {
-			return renderInput{}, err
+			return givenDocuments{}, err
 		}
 		a.announce(read)
-		documents = append(documents, read.documents...)
-		input.decrypted = append(input.decrypted, read.secrets...)
+		given.documents = append(given.documents, read.documents...)
+		given.secrets = append(given.secrets, read.secrets...)
 	}
-	if len(documents) == 0 {
+	return given, nil
+}
+
+// readGiven sorts the objects of -f and -k by their kind.
+func (a *app) readGiven(ctx context.Context, flags renderFlags) (renderInput, error) {
+	given, err := a.readDocuments(ctx, flags)
+	if err != nil {
+		return renderInput{}, err
+	}
+	input := renderInput{options: subrender.Options{AgeKeys: given.keys}, decrypted: given.secrets}
+	if len(given.documents) == 0 {
 		return input, nil
 	}
 
@@ -163,7 +180,7 @@ func (a *app) readGiven(ctx context.Context, flags renderFlags) (renderInput, er
 	if err != nil && !clientcmd.IsEmptyConfig(err) {
 		return renderInput{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	input.options.Given, err = subrender.ReadGiven(ctx, documents, cmp.Or(namespace, *a.kube.Namespace, "default"))
+	input.options.Given, err = subrender.ReadGiven(ctx, given.documents, cmp.Or(namespace, *a.kube.Namespace, "default"))
 	if err != nil {
 		return renderInput{}, stages.MaskError(err, input.decrypted)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/pipeline/route"
 )
 
 // ErrNeedsMember is the error for a Subscription whose objects differ between the members of its placement.
@@ -55,19 +56,26 @@ func (j *job) findMember(ctx context.Context) (member, error) {
 	if err != nil {
 		return member{}, err
 	}
-	if !selects(placement.ClusterSelector, memberLabels) {
+	if !Selects(placement.ClusterSelector, memberLabels) {
 		j.note("placement.clusterSelector does not select " + m.name + ", so it does not get these objects")
 	}
-	for i, patch := range j.sub.Spec.Patches {
-		if !selects(patch.ClusterSelector, memberLabels) {
-			m.skip = append(m.skip, i)
-		}
-	}
+	m.skip = patchesOfOthers(j.sub, memberLabels)
 	return m, nil
 }
 
-// selects is true for no selector. As on the hub, one that is not valid matches nothing.
-func selects(spec *metav1.LabelSelector, set labels.Set) bool {
+// patchesOfOthers returns the indexes of the patches that do not apply to a member.
+func patchesOfOthers(sub *v1alpha1.Subscription, memberLabels labels.Set) []int {
+	var skip []int
+	for i, patch := range sub.Spec.Patches {
+		if !Selects(patch.ClusterSelector, memberLabels) {
+			skip = append(skip, i)
+		}
+	}
+	return skip
+}
+
+// Selects is true for no selector. As on the hub, one that is not valid matches nothing.
+func Selects(spec *metav1.LabelSelector, set labels.Set) bool {
 	if spec == nil {
 		return true
 	}
@@ -101,11 +109,7 @@ func (j *job) buildForMember(ctx context.Context, revision pipeline.Revision, m 
 
 // route returns the objects that clustersFrom sends to a member.
 func (j *job) route(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Output, error) {
-	rendered, err := revision.Render(ctx, j.sub, j.hubCapabilities)
-	if err != nil {
-		return pipeline.Output{}, err
-	}
-	table, err := revision.Routes(j.sub, rendered)
+	rendered, table, err := j.routes(ctx, revision)
 	if err != nil {
 		return pipeline.Output{}, err
 	}
@@ -121,6 +125,15 @@ func (j *job) route(ctx context.Context, revision pipeline.Revision, m member) (
 	// It is normal for a patch to match none of one member's objects, so the notes of patches are dropped.
 	patched.Notes = notes
 	return patched, err
+}
+
+func (j *job) routes(ctx context.Context, revision pipeline.Revision) (pipeline.Output, *route.Table, error) {
+	rendered, err := revision.Render(ctx, j.sub, j.hubCapabilities)
+	if err != nil {
+		return pipeline.Output{}, nil, err
+	}
+	table, err := revision.Routes(j.sub, rendered)
+	return rendered, table, err
 }
 
 // hubCapabilities is called only for a chart.
@@ -145,7 +158,7 @@ func (j *job) capabilitiesOf(name string) pipeline.Capabilities {
 		}
 		heartbeat := fleet.HeartbeatOf(&lease)
 		if heartbeat.Version == "" {
-			j.note("no heartbeat of " + name + " can be read, so its version and APIs are not known")
+			j.note("no heartbeat of the member can be read, so its version and APIs are not known")
 			return j.assumedCapabilities(ctx)
 		}
 		apis, err := fleet.UnpackAPIs(heartbeat.APIs)

@@ -1,6 +1,7 @@
 package subrender
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,8 @@ func scopeIf(isNamespaced bool) scope {
 }
 
 // withNamespaces puts each object where the engine will, so that kubectl finds it there too.
-func (j *job) withNamespaces(templates []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+// fallback is the scope of a kind that is not known.
+func (j *job) withNamespaces(templates []*unstructured.Unstructured, fallback scope) ([]*unstructured.Unstructured, error) {
 	target := pipeline.TargetNamespace(j.sub)
 	scopes := definedScopes(templates)
 	objects := make([]*unstructured.Unstructured, len(templates))
@@ -47,6 +49,7 @@ func (j *job) withNamespaces(templates []*unstructured.Unstructured) ([]*unstruc
 			if err != nil {
 				return nil, err
 			}
+			found = cmp.Or(found, fallback)
 			scopes[kind.GroupKind()] = found
 		}
 		objects[i] = template.DeepCopy()

@@ -46,6 +46,9 @@ func (r *Renderer) readObject(ctx context.Context, key objectKey) (account.Data,
 		r.used[givenKey] = true
 		return account.Data{Keys: r.options.Given.data[givenKey]}, nil
 	}
+	if data, isProvided := r.provided.data[key]; isProvided {
+		return account.Data{Keys: data}, nil
+	}
 	if r.options.Cluster == nil {
 		return account.Data{}, apierrors.NewNotFound(corev1.Resource(strings.ToLower(string(key.kind))+"s"), key.name)
 	}
@@ -58,9 +61,9 @@ func (r *Renderer) readObject(ctx context.Context, key objectKey) (account.Data,
 }
 
 // checkReferences names every object that is missing, where the pipeline would stop at the first.
-func (r *Renderer) checkReferences(ctx context.Context, sub *v1alpha1.Subscription) (notes []string, err error) {
+func (r *Renderer) checkReferences(ctx context.Context, sub *v1alpha1.Subscription, fetches bool) (notes []string, err error) {
 	references := pipeline.BuildReferences(sub.Spec)
-	if r.options.Files == nil {
+	if fetches {
 		references = slices.Concat(pipeline.FetchReferences(sub.Spec.Source), references)
 	}
 	absence := "is neither given nor in the cluster"

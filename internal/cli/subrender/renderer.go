@@ -24,6 +24,10 @@ import (
 	"github.com/tplsync/tplsync/internal/render/worker"
 )
 
+const verifySkipped = "verify is skipped, because local files have no signature"
+
+var errNeedsCluster = errors.New("source.objects copies live objects, and so needs the cluster")
+
 // Options say where a Renderer finds what a Subscription names.
 type Options struct {
 	// Given is used before the cluster.
@@ -69,6 +73,8 @@ type Renderer struct {
 
 	reads map[objectKey]readResult
 	used  map[objectKey]bool
+	// provided has the ConfigMaps and Secrets from Provide.
+	provided Given
 }
 
 // New makes no request. The caller must close the Renderer.
@@ -127,16 +133,16 @@ func (j *job) note(text string) {
 
 func (j *job) run(ctx context.Context) (Result, error) {
 	if len(j.sub.Spec.Source.Objects) > 0 && j.options.Cluster == nil {
-		return Result{}, errors.New("source.objects copies live objects, and so needs the cluster")
+		return Result{}, errNeedsCluster
 	}
 	var referencesErr error
-	j.notes, referencesErr = j.checkReferences(ctx, j.sub)
+	j.notes, referencesErr = j.checkReferences(ctx, j.sub, j.options.Files == nil)
 	member, memberErr := j.findMember(ctx)
 	if err := errors.Join(referencesErr, memberErr); err != nil {
 		return Result{}, err
 	}
 	if j.options.Files != nil && pipeline.Verified(j.sub.Spec.Source) {
-		j.note("verify is skipped, because local files have no signature")
+		j.note(verifySkipped)
 	}
 
 	revision, err := j.pipeline.Resolve(ctx, j.sub, func() {})
@@ -150,7 +156,7 @@ func (j *job) run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	objects, err := j.withNamespaces(built.Templates)
+	objects, err := j.withNamespaces(built.Templates, unknownScope)
 	return Result{Revision: revision.Name, Objects: objects, Secrets: built.Secrets, Release: built.Release, Warnings: built.Notes}, err
 }
 

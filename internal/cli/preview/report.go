@@ -1,0 +1,263 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+// Report is what a change would do. It is plain data, and has no secret value.
+type Report struct {
+	// Repository is the one that the change is to, if any.
+	Repository    string         `json:"repository,omitempty"`
+	Subscriptions []Subscription `json:"subscriptions"`
+	// Notes say what the report does not cover.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Subscription is what a change would do to one Subscription.
+type Subscription struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Parent is the Subscription that applies this one, as "namespace/name".
+	Parent string `json:"parent,omitempty"`
+	// Action is what happens to the Subscription itself: Created, Updated, Pruned or Unchanged.
+	Action   report.Action `json:"action"`
+	Revision string        `json:"revision,omitempty"`
+	// Error says why nothing would be applied anywhere.
+	Error    string    `json:"error,omitempty"`
+	Notes    []string  `json:"notes,omitempty"`
+	Outcomes []Outcome `json:"outcomes"`
+}
+
+// Outcome is what happens on the manager's own cluster, or alike on some members.
+type Outcome struct {
+	// Members is empty without a placement, and if the members are not known.
+	Members []string `json:"members,omitempty"`
+	// Selector is set if the members are not known, and the outcome is for those that match it.
+	Selector     string `json:"selector,omitempty"`
+	ComparedWith Basis  `json:"comparedWith"`
+	// Why says why the live cluster was not asked.
+	Why string `json:"why,omitempty"`
+	// Error says why nothing would be applied here.
+	Error   string   `json:"error,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	Objects []Object `json:"objects"`
+}
+
+// Basis is what the new objects were compared with.
+type Basis string
+
+// The bases. Only Live shows drift, and what the server would refuse.
+const (
+	// Live is the engine's own decision, with dry runs on the cluster.
+	Live Basis = "live"
+	// LastDelivery is the objects that the cluster was last given.
+	LastDelivery Basis = "lastDelivery"
+	// BaseRevision is the objects of Options.Base.
+	BaseRevision Basis = "base"
+)
+
+// Moved is the action of an object that passes from one Subscription to another. Both list it.
+const Moved report.Action = "moved"
+
+// Object is what happens to one object. A hook that would run is Created.
+type Object struct {
+	APIVersion string        `json:"apiVersion"`
+	Kind       string        `json:"kind"`
+	Namespace  string        `json:"namespace"`
+	Name       string        `json:"name"`
+	Hook       string        `json:"hook,omitempty"`
+	Action     report.Action `json:"action"`
+	Reason     report.Reason `json:"reason,omitempty"`
+	Message    string        `json:"message,omitempty"`
+	// One of MovesFrom and MovesTo is set if the action is Moved. It is a Subscription, as "namespace/name".
+	MovesFrom string `json:"movesFrom,omitempty"`
+	MovesTo   string `json:"movesTo,omitempty"`
+	// DataLoss says how the change may destroy what no revert brings back.
+	DataLoss string   `json:"dataLoss,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Diff is a unified diff.
+	Diff string `json:"diff,omitempty"`
+}
+
+// Result returns the object as apply would report it.
+func (o Object) Result() report.Object {
+	return report.Object{
+		APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
+		Hook: o.Hook, Action: o.Action, Reason: o.Reason, Message: o.Message,
+	}
+}
+
+// Differs reports whether the object needs a change, or could not be checked.
+func (o Object) Differs() bool {
+	return o.Action != report.Unchanged && o.Action != report.Shared && o.Action != report.Kept
+}
+
+// Differs reports whether anything would change or fail.
+func (o Outcome) Differs() bool {
+	return o.Error != "" || slices.ContainsFunc(o.Objects, Object.Differs)
+}
+
+// Differs reports whether anything would change or fail.
+func (s Subscription) Differs() bool {
+	return s.Error != "" || s.Action != report.Unchanged || slices.ContainsFunc(s.Outcomes, Outcome.Differs)
+}
+
+// Differs reports whether anything would change or fail.
+func (r Report) Differs() bool { return slices.ContainsFunc(r.Subscriptions, Subscription.Differs) }
+
+// Finding is a problem, and where it is.
+type Finding struct {
+	// Place is a Subscription, with its members.
+	Place string
+	// Object is empty if the problem is the whole Subscription's.
+	Object string
+	Text   string
+}
+
+// Failures lists what would fail.
+func (r Report) Failures() []Finding {
+	var findings []Finding
+	for _, sub := range r.Subscriptions {
+		if sub.Error != "" {
+			findings = append(findings, Finding{Place: sub.String(), Text: sub.Error})
+		}
+		for _, outcome := range sub.Outcomes {
+			if outcome.Error != "" {
+				findings = append(findings, Finding{Place: sub.Place(outcome), Text: outcome.Error})
+			}
+			for _, object := range outcome.Objects {
+				if object.Action == report.Failed {
+					findings = append(findings, Finding{Place: sub.Place(outcome), Object: display.Name(object.Result()), Text: object.Message})
+				}
+			}
+		}
+	}
+	return findings
+}
+
+// DataLoss lists the objects that have it.
+func (r Report) DataLoss() []Finding {
+	var findings []Finding
+	for _, sub := range r.Subscriptions {
+		for _, outcome := range sub.Outcomes {
+			for _, object := range outcome.Objects {
+				if object.DataLoss != "" {
+					findings = append(findings, Finding{Place: sub.Place(outcome), Object: object.Result().String(), Text: object.DataLoss})
+				}
+			}
+		}
+	}
+	return findings
+}
+
+// Summary reads like "2 of 5 Subscriptions would change, with 1 failure".
+func (r Report) Summary() string {
+	changed := 0
+	for _, sub := range r.Subscriptions {
+		if sub.Differs() {
+			changed++
+		}
+	}
+	all := display.Count(len(r.Subscriptions), "Subscription")
+	if changed == 0 {
+		return "no changes in " + all
+	}
+	summary := fmt.Sprintf("%d of %s would change", changed, all)
+	if failures := len(r.Failures()); failures > 0 {
+		summary += ", with " + display.Count(failures, "failure")
+	}
+	return summary
+}
+
+func (s Subscription) String() string { return s.Namespace + "/" + s.Name }
+
+// Place reads like "shop/web on berlin and 41 others".
+func (s Subscription) Place(o Outcome) string {
+	switch n := len(o.Members); {
+	case o.Selector != "":
+		return s.String() + " on members with " + o.Selector
+	case n == 0:
+		return s.String()
+	case n <= 2:
+		return s.String() + " on " + strings.Join(o.Members, " and ")
+	default:
+		return fmt.Sprintf("%s on %s and %d others", s, o.Members[0], n-1)
+	}
+}
+
+// Comparison says what the objects were compared with.
+func (o Outcome) Comparison() string {
+	switch o.ComparedWith {
+	case Live:
+		return "compared with the live cluster"
+	case BaseRevision:
+		return "compared with the base revision"
+	default:
+		return "compared with the last delivery, not with the live cluster: " + o.Why
+	}
+}
+
+// summaryOrder is the sequence in which a summary lists actions.
+var summaryOrder = []report.Action{
+	report.Created, report.Updated, report.Recreated, Moved, report.Pruned, report.Released, report.Kept,
+	report.Shared, report.Unchanged, report.Waiting, report.Terminating, report.Failed,
+}
+
+// Summary reads like "1 created, 4 unchanged, 1 hook would run".
+func (o Outcome) Summary() string {
+	if o.Error != "" {
+		return "would fail"
+	}
+	counts := map[report.Action]int{}
+	hooks := 0
+	for _, object := range o.Objects {
+		if object.IsHookRun() {
+			hooks++
+		} else {
+			counts[object.Action]++
+		}
+	}
+	var parts []string
+	for _, action := range summaryOrder {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
+		}
+	}
+	if hooks > 0 {
+		parts = append(parts, display.Count(hooks, "hook")+" would run")
+	}
+	if len(parts) == 0 {
+		return "no objects"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// IsHookRun reports whether the object is a hook that would run.
+func (o Object) IsHookRun() bool { return o.Hook != "" && o.Action == report.Created }
+
+// Summary is for a Subscription that has no outcomes.
+func (s Subscription) Summary() string {
+	if s.Error != "" {
+		return "would fail"
+	}
+	return "no objects change"
+}
+
+// Remarks returns the notes, after one that says what happens to the Subscription itself.
+func (s Subscription) Remarks() []string {
+	switch s.Action {
+	case report.Created:
+		return append([]string{"the Subscription is new"}, s.Notes...)
+	case report.Updated:
+		return append([]string{"the Subscription's spec changes"}, s.Notes...)
+	case report.Pruned:
+		return append([]string{"the Subscription is deleted"}, s.Notes...)
+	default:
+		return s.Notes
+	}
+}

@@ -1,0 +1,351 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/kube/mark"
+	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/source"
+	"github.com/tplsync/tplsync/pkg/extension"
+	"github.com/tplsync/tplsync/pkg/report"
+)
+
+var (
+	subscriptionKind = v1alpha1.GroupVersion.WithKind("Subscription").GroupKind()
+	memberKind       = v1alpha1.GroupVersion.WithKind("MemberCluster").GroupKind()
+)
+
+// key names a Subscription.
+type key = types.NamespacedName
+
+// node is one Subscription, before and after the change.
+type node struct {
+	key key
+	// was is nil for a new Subscription, and sub for one that is deleted.
+	was, sub *v1alpha1.Subscription
+	// parent applies it, if any does. A Subscription that applies itself has none.
+	parent *node
+	// definedBy is set if sub comes from that Subscription's objects after the change.
+	definedBy *node
+	// secrets are the values from its parents that its spec may contain.
+	secrets []string
+
+	// visit is nil until it has been previewed, and again once that is out of date.
+	visit  *visit
+	visits int
+}
+
+// spec returns the Subscription after the change, or the one that is deleted.
+func (n *node) spec() *v1alpha1.Subscription { return cmp.Or(n.sub, n.was) }
+
+func (n *node) action() report.Action {
+	switch {
+	case n.was == nil:
+		return report.Created
+	case n.sub == nil:
+		return report.Pruned
+	case !sameSpec(n.was, n.sub):
+		return report.Updated
+	default:
+		return report.Unchanged
+	}
+}
+
+// set replaces the Subscription after the change. sub may be nil.
+func (n *node) set(sub *v1alpha1.Subscription) {
+	if sub != nil && n.was != nil {
+		sub = continuing(n.was, sub)
+	}
+	if !sameSpec(n.sub, sub) {
+		n.visit = nil
+	}
+	n.sub = sub
+}
+
+// continuing returns a new spec with what a server-side apply leaves of the present Subscription.
+func continuing(present, next *v1alpha1.Subscription) *v1alpha1.Subscription {
+	merged := present.DeepCopy()
+	merged.Spec = next.Spec
+	merged.Spec.Suspend = next.Spec.Suspend || present.Spec.Suspend && present.UID != ""
+	merged.Annotations = labels.Merge(present.Annotations, next.Annotations)
+	return merged
+}
+
+// sameSpec accepts nil. It decodes the raw parts of the specs, whose JSON may be spelt in other ways.
+func sameSpec(a, b *v1alpha1.Subscription) bool {
+	if a == nil || b == nil || a == b {
+		return a == b
+	}
+	first, firstErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&a.Spec)
+	second, secondErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&b.Spec)
+	return firstErr == nil && secondErr == nil && reflect.DeepEqual(first, second)
+}
+
+// lineage returns the node and its ancestors. It ends at a cycle.
+func (n *node) lineage() []*node {
+	var nodes []*node
+	for ; n != nil && !slices.Contains(nodes, n); n = n.parent {
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// tree has the Subscriptions, and says which of them the change reaches. It makes no request after newTree.
+type tree struct {
+	options Options
+	change  *change
+	nodes   map[key]*node
+	// given has the Subscriptions of -f that go to a cluster as they are. No parent overrides them.
+	given sets.Set[key]
+	// branch is the one that the new revision stands for, or "" for all.
+	branch string
+	// changedInputs has the ConfigMaps and Secrets that the change writes.
+	changedInputs sets.Set[mark.Key]
+	// membersChange is set if the change writes a MemberCluster.
+	membersChange bool
+	// wide is set once the Subscriptions that are not shown must be previewed too.
+	wide bool
+}
+
+func newTree(ctx context.Context, options Options, c *change, s start) (*tree, error) {
+	t := &tree{options: options, change: c, nodes: map[key]*node{}, given: sets.New[key](), changedInputs: sets.New[mark.Key]()}
+	if s.hub == nil {
+		t.addRevisions(s)
+	} else if err := t.addCluster(ctx, s); err != nil {
+		return nil, err
+	}
+	if !c.isRevision() {
+		if t.given.Len() == 0 {
+			return nil, errors.New("the given files have no Subscription")
+		}
+		return t, nil
+	}
+
+	asked := filter(t.sorted(), t.isAsked)
+	if s.hub == nil {
+		asked = t.sorted() // A name may be that of a child, which is not known yet.
+	}
+	if len(asked) == 0 {
+		return nil, errors.New("there are no Subscriptions to preview")
+	}
+	inUse := sets.New[string]()
+	for _, n := range asked {
+		inUse.Insert(pipeline.Repository(n.spec().Spec.Source))
+	}
+	if c.repository == "" {
+		if err := c.choose(ctx, options.Repository, inUse); err != nil {
+			return nil, err
+		}
+		if err := c.checkCheckout(ctx, options); err != nil {
+			return nil, err
+		}
+	}
+	t.branch = options.Branch
+	if branches := t.branchesOf(asked); t.branch == "" && len(branches) == 1 {
+		t.branch = branches[0]
+	}
+	return t, nil
+}
+
+func (t *tree) addRevisions(s start) {
+	t.wide = true
+	for _, sub := range s.present {
+		t.node(client.ObjectKeyFromObject(sub)).was = sub
+	}
+	for _, sub := range s.givenAfter.Subscriptions {
+		t.node(client.ObjectKeyFromObject(sub)).set(sub)
+	}
+}
+
+func (t *tree) addCluster(ctx context.Context, s start) error {
+	for _, sub := range s.present {
+		n := t.node(client.ObjectKeyFromObject(sub))
+		n.was = sub
+		n.sub = sub
+	}
+	for _, n := range t.nodes {
+		host, isMarked := extension.AnnotationMarker{}.Host(n.was)
+		if isMarked && host != n.key && n.was.Labels[extension.LabelSynchronizer] == managerID {
+			n.parent = t.nodes[host]
+		}
+	}
+	for _, sub := range s.givenAfter.Subscriptions {
+		n := t.node(client.ObjectKeyFromObject(sub))
+		if err := s.hub.complete(ctx, n); err != nil {
+			return err
+		}
+		n.set(sub)
+		t.given.Insert(n.key)
+	}
+	for _, name := range t.options.Names {
+		if !t.has(name) {
+			return fmt.Errorf("there is no Subscription %s in the namespace %s", name, t.options.Namespace)
+		}
+	}
+	return nil
+}
+
+// node returns the node of a Subscription, which it adds if need be.
+func (t *tree) node(k key) *node {
+	if t.nodes[k] == nil {
+		t.nodes[k] = &node{key: k}
+	}
+	return t.nodes[k]
+}
+
+// sorted returns the Subscriptions that exist before or after the change.
+func (t *tree) sorted() []*node {
+	nodes := filter(slices.Collect(maps.Values(t.nodes)), func(n *node) bool { return n.spec() != nil })
+	slices.SortFunc(nodes, func(a, b *node) int {
+		return cmp.Or(strings.Compare(a.key.Namespace, b.key.Namespace), strings.Compare(a.key.Name, b.key.Name))
+	})
+	return nodes
+}
+
+func (t *tree) has(name string) bool {
+	return slices.ContainsFunc(t.sorted(), func(n *node) bool { return n.key.Name == name && t.isNamed(n) })
+}
+
+// isNamed reports whether a Subscription is one that the caller has named or given.
+func (t *tree) isNamed(n *node) bool {
+	if len(t.options.Names) == 0 {
+		return t.given.Has(n.key)
+	}
+	// Without a cluster there is no current namespace.
+	anywhere := t.given.Has(n.key) || t.options.Base != "" && t.options.AllNamespaces
+	return slices.Contains(t.options.Names, n.key.Name) && (anywhere || n.key.Namespace == t.options.Namespace)
+}
+
+// isAsked reports whether the caller wants to know about a Subscription, if the change reaches it.
+func (t *tree) isAsked(n *node) bool {
+	if len(t.options.Names) > 0 || t.given.Len() > 0 {
+		return t.isNamed(n)
+	}
+	return t.options.AllNamespaces || n.key.Namespace == t.options.Namespace
+}
+
+func (t *tree) isShown(n *node) bool { return slices.ContainsFunc(n.lineage(), t.isAsked) }
+
+// isReached reports whether the change may alter a Subscription's objects.
+func (t *tree) isReached(n *node) bool {
+	if t.isNamed(n) || n.action() != report.Unchanged || t.takesRevision(n) {
+		return true
+	}
+	readsChanged := slices.ContainsFunc(inputsOf(n.sub), t.changedInputs.Has)
+	return readsChanged || t.membersChange && n.sub.Spec.Placement != nil
+}
+
+// inputsOf lists the ConfigMaps and Secrets that a Subscription's objects are made from.
+func inputsOf(sub *v1alpha1.Subscription) []mark.Key {
+	var keys []mark.Key
+	for _, reference := range pipeline.BuildReferences(sub.Spec) {
+		k := mark.Key{Namespace: sub.Namespace, Name: reference.Name}
+		k.Kind = string(reference.Kind)
+		keys = append(keys, k)
+	}
+	return keys
+}
+
+// takesRevision reports whether a Subscription gets the new revision. One that the
+// change points at another ref gets that ref's.
+func (t *tree) takesRevision(n *node) bool {
+	if n.sub == nil || !t.follows(n, n.sub) {
+		return false
+	}
+	staysOnRepository := n.was != nil && t.isOnRepository(n.was) && n.was.Spec.Source.Git != nil
+	return !staysOnRepository || t.given.Has(n.key) || refOf(n.was).Matches(refOf(n.sub))
+}
+
+// follows reports whether the change's revisions stand for those of a node's old or new spec.
+// A commit to a branch does not reach a Subscription that is pinned to a tag or a commit.
+func (t *tree) follows(n *node, sub *v1alpha1.Subscription) bool {
+	if !t.isOnRepository(sub) {
+		return false
+	}
+	if t.isNamed(n) || sub.Spec.Source.Git == nil {
+		return true
+	}
+	ref := refOf(sub)
+	return ref.Kind == "branch" && (t.branch == "" || ref.Name == "" || ref.Name == t.branch)
+}
+
+func (t *tree) isOnRepository(sub *v1alpha1.Subscription) bool {
+	return t.change.repository != "" && pipeline.Repository(sub.Spec.Source) == t.change.repository
+}
+
+func refOf(sub *v1alpha1.Subscription) source.Ref {
+	return pipeline.FollowedRef(sub.Spec.Source, sub.Status.AppliedRevision)
+}
+
+// branchesOf returns the repository's branches that some Subscriptions are known to follow.
+func (t *tree) branchesOf(nodes []*node) []string {
+	branches := sets.New[string]()
+	for _, n := range nodes {
+		if ref := refOf(n.spec()); t.isOnRepository(n.spec()) && ref.Kind == "branch" && ref.Name != "" {
+			branches.Insert(ref.Name)
+		}
+	}
+	return sets.List(branches)
+}
+
+// next returns the Subscription to preview now, or nil. A parent comes before
+// its children, because it may change them.
+func (t *tree) next() *node {
+	nodes := t.sorted()
+	needed := sets.New[*node]()
+	for _, n := range nodes {
+		if t.wide || t.isShown(n) {
+			needed.Insert(n.lineage()...)
+		}
+	}
+	due := filter(nodes, func(n *node) bool { return n.visit == nil && needed.Has(n) && t.isReached(n) })
+	if len(due) == 0 {
+		return nil
+	}
+	return slices.MinFunc(due, func(a, b *node) int { return len(a.lineage()) - len(b.lineage()) })
+}
+
+// inputChanged has the Subscriptions that read an object previewed again.
+func (t *tree) inputChanged(input mark.Key) {
+	for _, n := range t.nodes {
+		if n.spec() != nil && slices.Contains(inputsOf(n.spec()), input) {
+			n.visit = nil
+		}
+	}
+}
+
+// memberChanged has the Subscriptions with a placement previewed again.
+func (t *tree) memberChanged() {
+	for _, n := range t.nodes {
+		if n.spec() != nil && n.spec().Spec.Placement != nil {
+			n.visit = nil
+		}
+	}
+}
+
+// outcomes returns those of every Subscription that has been previewed, shown or not.
+func (t *tree) outcomes() []*outcome {
+	var outcomes []*outcome
+	for _, n := range t.visited() {
+		outcomes = append(outcomes, n.visit.outcomes...)
+	}
+	return outcomes
+}
+
+func (t *tree) visited() []*node {
+	return filter(t.sorted(), func(n *node) bool { return n.visit != nil })
+}
