@@ -79,7 +79,11 @@ func shortTable[Row any](rows []Row, isTroubled func(Row) bool, full bool, forma
 		return format(rows)
 	}
 	table := format(rows[:maxRows])
-	table.Footer = fmt.Sprintf("and %d more, %d of them with a problem (--full lists them)", len(rows)-maxRows, max(len(troubled)-maxRows, 0))
+	table.Footer = fmt.Sprintf("and %d more", len(rows)-maxRows)
+	if len(troubled) > maxRows {
+		table.Footer += fmt.Sprintf(", %d of them with a problem", len(troubled)-maxRows)
+	}
+	table.Footer += " (--full lists them)"
 	return table
 }
 

@@ -6,6 +6,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/statesync"
 	"github.com/tplsync/tplsync/internal/fleet"
@@ -66,6 +67,7 @@ func (s *session) startWorker(host synchronizer.Host, d *v1alpha1.Delivery) {
 			Member: s.options.Name, Host: host, Hub: s.options.Hub, Cluster: s.options.Cluster, Wake: w.loop.Wake,
 		})
 		defer stateSyncer.Stop()
+		diagnoser := diagnosis.New(ctx, s.options.Cluster, s.engine, func(synchronizer.Host) { w.loop.Wake() })
 		driver := &hostDriver{engine: s.engine, host: host}
 		r := &reconciler{
 			driver: driver,
@@ -80,6 +82,7 @@ func (s *session) startWorker(host synchronizer.Host, d *v1alpha1.Delivery) {
 				apis:        apiChecker{driver: driver, prober: s.heartbeater.prober},
 			},
 			remover:      remover{driver: driver, state: stateSyncer},
+			diagnoser:    diagnoser,
 			acknowledger: acknowledger{hub: s.options.Hub},
 		}
 		w.run(ctx, r)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/statesync"
 	"github.com/tplsync/tplsync/internal/status"
@@ -62,6 +63,7 @@ type reconciler struct {
 	state        *statesync.Syncer
 	applier      applier
 	remover      remover
+	diagnoser    *diagnosis.Diagnoser
 	acknowledger acknowledger
 }
 
@@ -95,8 +97,18 @@ func (r *reconciler) reconcile(ctx context.Context, d *v1alpha1.Delivery) (time.
 	if err != nil {
 		p.notReceived = status.Progressing(v1alpha1.ReasonDeliveryFailed, err.Error())
 	}
-	ackErr := r.acknowledger.write(ctx, d, acknowledgement(d, p))
+	ackErr := r.acknowledge(ctx, d, p)
 	return runner.Soonest(p.retryIn, p.state.Again), errors.Join(err, p.state.Err, ackErr)
+}
+
+// acknowledge writes nothing while a failure waits for its explanation. The diagnoser then wakes the worker.
+func (r *reconciler) acknowledge(ctx context.Context, d *v1alpha1.Delivery, p progress) error {
+	explained, ready := r.diagnoser.Explain(r.driver.host, d.Spec.ServiceAccountName, p.host)
+	if !ready {
+		return nil
+	}
+	p.host = explained
+	return r.acknowledger.write(ctx, d, acknowledgement(d, p))
 }
 
 func (r *reconciler) carryOut(ctx context.Context, d *v1alpha1.Delivery, p *progress) error {

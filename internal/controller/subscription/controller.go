@@ -24,6 +24,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/limit"
+	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/metrics"
 	"github.com/tplsync/tplsync/internal/controller/notify"
 	"github.com/tplsync/tplsync/internal/controller/placement"
@@ -156,6 +157,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (*
 	if err != nil {
 		return nil, nil, err
 	}
+	local.diagnoser = diagnosis.New(ctx, mgr.GetConfig(), local.synchronizer, r.wake)
 
 	placed.sources = sources
 	placed.gate = r.gate

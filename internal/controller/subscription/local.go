@@ -8,6 +8,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/limit"
+	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/sibling"
 	"github.com/tplsync/tplsync/internal/controller/tenant"
 	"github.com/tplsync/tplsync/internal/status"
@@ -26,6 +27,7 @@ type localTarget struct {
 	accounts     tenant.Accounts
 	siblings     *sibling.Coordinator
 	events       eventWriter
+	diagnoser    *diagnosis.Diagnoser
 	history      historian
 	discovery    *sharedDiscovery
 	// decoding bounds the inline sources that are decoded and not yet submitted.
@@ -61,6 +63,10 @@ func (l *localTarget) status(ctx context.Context, req request) (*v1alpha1.Subscr
 	}
 	if req.activity == overdue && (submitting || lastIsOutdated) {
 		last = result{wanted: orderIDOf(sub), notReady: stillWorking}
+	}
+	state, ready := l.diagnoser.Explain(hostOf(sub), l.accounts.Name(sub), state)
+	if !ready {
+		return nil, nil
 	}
 	return new(localStatus(sub, last, state)), nil
 }

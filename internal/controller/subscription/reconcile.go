@@ -159,6 +159,7 @@ func (r *reconciler) forget(ctx context.Context, host synchronizer.Host) error {
 func (r *reconciler) stopWork(host synchronizer.Host) {
 	r.trackers.Delete(host)
 	r.attempts.Cancel(host)
+	r.targets.local.diagnoser.Forget(host)
 	r.targets.fleet.placer.Forget(host)
 	r.siblings.Forget(host)
 }
