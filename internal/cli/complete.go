@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			if strings.Contains(cmd.Use, "SUBSCRIPTION") {
+				return a.completeFrom(a.hostAndSubscriptionNames)(cmd, args, typed)
 			}
 			return a.completeFrom(a.hostNames)(cmd, args, typed)
 		}
@@ -111,6 +115,15 @@ func (c cluster) objectNames(ctx context.Context, resource schema.GroupVersionRe
 		names[i] = item.Name
 	}
 	return names, nil
+}
+
+// hostAndSubscriptionNames returns those that can be read, even if the others cannot.
+func (a *app) hostAndSubscriptionNames(ctx context.Context, cmd *cobra.Command) ([]string, error) {
+	hosts, hostsErr := a.hostNames(ctx, cmd)
+	subscriptions, err := a.subscriptionNames(ctx, cmd)
+	names := slices.Concat(hosts, subscriptions)
+	slices.Sort(names)
+	return slices.Compact(names), errors.Join(hostsErr, err)
 }
 
 func (a *app) hostNames(ctx context.Context, cmd *cobra.Command) ([]string, error) {

@@ -72,6 +72,7 @@ func TestStatusNamesCommandsThatWork(t *testing.T) {
 	n.subscribe("shop", inline(objects...), policies)
 	n.ready("shop")
 	must(t, equal("requests for Pods", n.requests().Where(apiproxy.Like(apiproxy.Request{Resource: "pods"})).String(), ""))
+	newTerminal(t, n.user.Kubeconfig).run(0, "__complete status -n "+n.namespace+" s", "shop\n")
 	// runAfter runs the command that the screen has after a label.
 	runAfter := func(label string, parts ...string) {
 		t.Helper()
