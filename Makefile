@@ -55,7 +55,7 @@ dist: export CGO_ENABLED ?= 0
 dist: ## Write a release to dist/: an archive for each of PLATFORMS, the manifest and checksums
 	go run $(DISTFLAGS) ./hack/dist -version '$(VERSION)' -image '$(IMAGE)' -flags '$(DISTFLAGS)' $(PLATFORMS)
 
-demo: build ## Watch an install, a change, a prune, a heal and a purge on a real control plane
+demo: build ## Watch an install, a change, a prune, a heal, a purge, a preview and a rollback on a real control plane
 	@go run ./hack/playground demo
 
 demo-fleet: build ## Watch a Subscription reach a fleet of real control planes

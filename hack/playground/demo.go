@@ -16,7 +16,13 @@ const (
 func demo(ctx context.Context) error {
 	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager and bin/manager on loopback.")
 	return withPlayground(ctx, func(p *playground) error {
-		return runDemo(ctx, `"make sandbox" leaves a cluster like this one running.`, p.sections())
+		repository, err := serveRepository(ctx, p.Dir())
+		if err != nil {
+			return err
+		}
+		defer repository.Close()
+		sections := append(p.sections(), p.badCommitSections(repository)...)
+		return runDemo(ctx, `"make sandbox" leaves a cluster like this one running.`, sections)
 	})
 }
 

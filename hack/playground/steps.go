@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 
@@ -40,8 +42,11 @@ type step struct {
 	// args are split at spaces.
 	args string
 	// until, if set, is a regular expression. The command is then repeated until
-	// its output matches, so it must not write. Otherwise it runs once and must succeed.
+	// its output matches, so it must not write. Otherwise it runs once.
 	until string
+	// A command that runs once must exit with code, and its output must match prints.
+	code   int
+	prints string
 }
 
 func (p *playground) prompt(command string) {
@@ -73,6 +78,7 @@ func (p *playground) perform(ctx context.Context, s step) (output string, err er
 	}
 	if s.until == "" {
 		output, err = run(ctx)
+		err = s.check(output, err)
 		if err != nil {
 			err = fmt.Errorf("%w\nThe manager's log:\n%s", err, p.manager.Log())
 		}
@@ -88,6 +94,20 @@ func (p *playground) perform(ctx context.Context, s step) (output string, err er
 		return nil
 	})
 	return output, err
+}
+
+// check compares the result of a command that has run once with what the step expects.
+func (s step) check(output string, runErr error) error {
+	exited, hasCode := errors.AsType[*exec.ExitError](runErr)
+	switch {
+	case runErr == nil && s.code != 0:
+		return fmt.Errorf("want exit code %d, got 0:\n%s", s.code, output)
+	case runErr != nil && (!hasCode || exited.ExitCode() != s.code):
+		return runErr
+	case !regexp.MustCompile(s.prints).MatchString(output):
+		return fmt.Errorf("want output like %#q, got:\n%s", s.prints, output)
+	}
+	return nil
 }
 
 // quoted quotes the JSON in args, so that they can be pasted into a shell.
