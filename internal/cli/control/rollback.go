@@ -143,15 +143,18 @@ func entryProgress(sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) Prog
 		cause := status.Read(sub.Status.Conditions, v1alpha1.ConditionHealthy, status.Pending)
 		return Progress{State: Applied, Reason: cause.Reason, Message: cause.Message + countsSuffix(sub)}
 	}
-	return Progress{State: Waiting, Message: "applying" + failureSuffix(sub.Status.Failures)}
+	return Progress{State: Waiting, Message: "applying" + failureSuffix(sub.Status)}
 }
 
-// failureSuffix names the worst failure, if there is one.
-func failureSuffix(failures []v1alpha1.Failure) string {
-	if len(failures) == 0 {
+// failureSuffix names what keeps a rollback from being applied. It leaves out objects that
+// are only unhealthy, since those are the ones that the rollback replaces.
+func failureSuffix(s v1alpha1.SubscriptionStatus) string {
+	isUnreachable := s.Members != nil && s.Members.Unreachable > 0
+	isHeldUp := s.Counts.Failed > 0 || s.Counts.Waiting > 0 || isUnreachable
+	if !isHeldUp || len(s.Failures) == 0 {
 		return ""
 	}
-	worst := failures[0]
+	worst := s.Failures[0]
 	object := report.Object{Kind: worst.Kind, Namespace: worst.Namespace, Name: worst.Name}
 	return fmt.Sprintf("; %s: %s", strings.TrimSpace(worst.Cluster+" "+object.String()), worst.Message)
 }
