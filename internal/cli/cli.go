@@ -96,6 +96,7 @@ Objects of the previous order that are not in the new one are pruned (deleted).`
 		a.installCommand(), a.bootstrapCommand(), a.importCommand(), a.joinCommand(), a.migrateCommand(), a.versionCommand())
 	root.AddCommand(a.syncCommand(), a.suspendCommand(), a.resumeCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand())
 	root.AddCommand(a.previewCommand())
+	root.AddCommand(a.whyCommand())
 	return root
 }
 

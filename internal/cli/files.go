@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/tplsync/tplsync/internal/cli/chartref"
+	"github.com/tplsync/tplsync/internal/render/kustomize"
 	"github.com/tplsync/tplsync/internal/render/manifest"
 	"github.com/tplsync/tplsync/internal/render/sops"
 )
@@ -63,14 +64,17 @@ func (f *fileInput) readFiles(ctx context.Context, decrypter *sops.Decrypter) (m
 	input.Decrypt = decrypter.File
 	input.OnGap = func(gap manifest.Gap) { read.gaps = append(read.gaps, gap) }
 	input.OnContent = func(key string) { read.filled = append(read.filled, key) }
+	builds := map[string]kustomize.Result{}
 	input.Build = func(dir string) (manifest.Built, error) {
 		built, err := f.build(ctx, dir)
+		builds[dir] = built
 		read.notes = append(read.notes, built.Notes...)
 		read.secrets = append(read.secrets, built.Secrets...)
 		return manifest.Built{Stream: built.Stream, Gaps: built.Gaps, Filled: built.Filled}, err
 	}
 	documents, err := manifest.Read(input)
 	read.documents = documents
+	read.origins = f.origins(documents, builds)
 	return read, err
 }
 
@@ -85,6 +89,7 @@ func (f *fileInput) readKustomization(ctx context.Context) (manifests, error) {
 		gap.Name = filepath.Join(dir, gap.Name)
 		read.gaps = append(read.gaps, gap)
 	}
-	read.documents, err = manifest.Parse(dir+" (rendered)", built.Stream)
+	read.documents, err = manifest.Parse(dir+manifest.RenderedSuffix, built.Stream)
+	read.origins = f.origins(read.documents, map[string]kustomize.Result{dir: built})
 	return read, err
 }

@@ -81,6 +81,7 @@ func (j job) orderFor(read manifests) synchronizer.Order {
 	}
 	order.Revision = notesOf(read).revision()
 	order.Secrets = read.secrets
+	order.Origins = read.origins
 	if read.release != nil {
 		read.release.Configure(&order)
 	}

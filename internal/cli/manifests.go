@@ -11,6 +11,7 @@ import (
 
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/internal/render/manifest"
+	"github.com/tplsync/tplsync/internal/render/origin"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -20,7 +21,9 @@ type manifests struct {
 	templates []*unstructured.Unstructured
 	// documents has the file and line of each template, at the same index.
 	documents []manifest.Document
-	gaps      []manifest.Gap
+	// origins has the files to record. A chart's are in its release.
+	origins origin.Files
+	gaps    []manifest.Gap
 	// filled are the keys of the files that had content.
 	filled []string
 	// notes are the renderer's warnings.

@@ -22,7 +22,8 @@ const (
 	// LabelHolds says what is in a Secret on the hub: a payload, saved state or a migration.
 	LabelHolds = "tplsync.io/holds"
 
-	namespacePrefix = "tplsync-member-"
+	namespacePrefix    = "tplsync-member-"
+	synchronizerPrefix = "member-"
 )
 
 // Namespace names a member's own namespace on the hub.
@@ -58,7 +59,12 @@ func NamespaceProblem(namespace *corev1.Namespace, member *v1alpha1.MemberCluste
 
 // SynchronizerID is the same for push and pull, so a member can change its mode
 // and keep its records.
-func SynchronizerID(member string) string { return "member-" + member }
+func SynchronizerID(member string) string { return synchronizerPrefix + member }
+
+// MemberOfSynchronizer undoes SynchronizerID.
+func MemberOfSynchronizer(id string) (member string, ok bool) {
+	return strings.CutPrefix(id, synchronizerPrefix)
+}
 
 // Hash stands for a Subscription in labels and names.
 func Hash(host types.NamespacedName) string {

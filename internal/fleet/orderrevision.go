@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 )
@@ -25,6 +26,12 @@ func OrderRevision(spec v1alpha1.DeliverySpec) string {
 	data, _ := json.Marshal(parts) // The spec was decoded from JSON.
 	sum := sha256.Sum256(data)
 	return fmt.Sprintf("%s #%x", spec.Revision, sum[:8])
+}
+
+// SourceRevision returns the source's revision in a text that begins with an OrderRevision.
+func SourceRevision(recorded string) string {
+	revision, _, _ := strings.Cut(recorded, " #")
+	return revision
 }
 
 // otherFields clears the fields that OrderRevision names, and those that do not shape the

@@ -37,6 +37,7 @@ func newCandidate(sub *v1alpha1.Subscription, revision pipeline.Revision, loaded
 func ForCluster(sub *v1alpha1.Subscription, revision pipeline.Revision, built pipeline.Built) Candidate {
 	candidate := newCandidate(sub, revision, built.Loaded)
 	candidate.Views = []View{{Objects: built.Templates}}
+	candidate.Origins = built.Origins
 	candidate.Secrets = built.Secrets
 	if built.Release == nil {
 		return candidate
@@ -87,6 +88,9 @@ func (c *Candidate) addViews(sub *v1alpha1.Subscription) error {
 		if err != nil {
 			lastErr = err
 			continue
+		}
+		if len(c.Views) == 0 {
+			c.Origins = patched.Origins
 		}
 		c.Views = append(c.Views, View{Selector: selector, Objects: patched.Templates})
 		c.Secrets = slices.Concat(c.Secrets, patched.Secrets)

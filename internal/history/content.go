@@ -14,6 +14,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/digest"
 	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/render/origin"
 )
 
 // Content is what is kept of one change. It contains secret values.
@@ -25,6 +26,8 @@ type Content struct {
 	// Views has the objects. The first is without the patches that are for some members only.
 	// It is empty for a fleet's chart that only the members can render.
 	Views []View `json:"views"`
+	// Origins has the files of the first view's objects, where they are known.
+	Origins origin.Files `json:"origins,omitempty"`
 	// Routes has the objects that placement.clustersFrom sends to each member.
 	Routes map[string][]ObjectName `json:"routes,omitempty"`
 	// Secrets are the values in Views that came from a Secret or from decryption.

@@ -58,7 +58,7 @@ func (p *Pipeline) BuildFor(ctx context.Context, sub *v1alpha1.Subscription, rev
 		request := release.Request{Chart: chart, Cluster: cluster, Renderer: revision.renderer, Tenant: sub.Namespace, Rollback: revision.archive != nil}
 		result, err := prepareRelease(ctx, origin, request, history)
 		prepared = &result
-		return render.Result{Objects: result.Objects, Notes: result.Notes, Secrets: result.Secrets, ChartGaps: result.Gaps}, err
+		return render.Result{Objects: result.Objects, Origins: result.Origins, Notes: result.Notes, Secrets: result.Secrets, ChartGaps: result.Gaps}, err
 	}
 	var output Output
 	loaded, err := revision.load(ctx, sub, renderChart)

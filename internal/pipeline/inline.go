@@ -15,6 +15,7 @@ import (
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
 	"github.com/tplsync/tplsync/internal/render"
+	"github.com/tplsync/tplsync/internal/render/origin"
 	"github.com/tplsync/tplsync/internal/render/sops"
 )
 
@@ -47,8 +48,17 @@ func (r Revision) renderInline(ctx context.Context, sub *v1alpha1.Subscription) 
 			return stages.Rendered{}, fmt.Errorf("source.inline needs spec.decryption: %w", err)
 		}
 	}
-	result, err := release.PostRender(ctx, r.renderer, input, render.Result{Objects: objects})
-	return stages.Rendered{Objects: result.Objects, Notes: result.Notes, Secrets: result.Secrets}, renderError(err)
+	result, err := release.PostRender(ctx, r.renderer, input, render.Result{Objects: objects, Origins: inlineOrigins(objects)})
+	return stages.Rendered{Objects: result.Objects, Origins: result.Origins, Notes: result.Notes, Secrets: result.Secrets}, renderError(err)
+}
+
+// inlineOrigins gives each object its place in the spec for a file.
+func inlineOrigins(objects []*unstructured.Unstructured) origin.Files {
+	origins := make(origin.Files, len(objects))
+	for i, object := range objects {
+		origins.Set(object, fmt.Sprintf("spec.source.inline[%d]", i))
+	}
+	return origins
 }
 
 func (o inlineObjects) decode() ([]*unstructured.Unstructured, error) {

@@ -62,7 +62,7 @@ func (s remoteSource) Render(ctx context.Context, files fs.FS) (stages.Rendered,
 	if err != nil {
 		return stages.Rendered{}, renderError(err)
 	}
-	rendered := stages.Rendered{Objects: result.Objects, Notes: result.Notes, Secrets: result.Secrets, Gaps: result.Gaps}
+	rendered := stages.Rendered{Objects: result.Objects, Origins: result.Origins, Notes: result.Notes, Secrets: result.Secrets, Gaps: result.Gaps}
 	if s.spec.editable {
 		rendered.Gaps = slices.Concat(result.Gaps, result.ChartGaps)
 	}

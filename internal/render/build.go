@@ -58,7 +58,7 @@ func (b *build) objects(objects []*unstructured.Unstructured) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := b.extend(Result{Objects: decrypted}, path.Clean(b.input.Path), nil)
+	result, err := b.extend(Result{Objects: decrypted, Origins: b.input.Origins.Follow(objects, decrypted)}, path.Clean(b.input.Path), nil)
 	if err != nil {
 		return Result{}, b.withoutSecrets(err)
 	}
@@ -95,6 +95,7 @@ func (b *build) extend(read Result, dir string, nested []string) (Result, error)
 	if len(nested) == 0 && !b.input.Kustomize.NeedBuild() {
 		return read, nil
 	}
+	b.builder.Origins = read.Origins
 	built, err := b.builder.Extend(b.input.Files, dir, read.Objects, nested)
 	if err != nil {
 		return Result{}, err
@@ -113,7 +114,8 @@ func (b *build) parse(built kustomize.Result) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Objects: objectsOf(documents), Notes: built.Notes, Gaps: built.Gaps}, nil
+	objects := objectsOf(documents)
+	return Result{Objects: objects, Origins: built.Origins(objects), Notes: built.Notes, Gaps: built.Gaps}, nil
 }
 
 func (b *build) finish(result Result) (Result, error) {
@@ -124,6 +126,7 @@ func (b *build) finish(result Result) (Result, error) {
 	if err := b.input.Kustomize.SetMetadata(objects); err != nil {
 		return Result{}, b.withoutSecrets(err)
 	}
+	result.Origins = result.Origins.Follow(result.Objects, objects)
 	result.Objects = objects
 	result.Secrets = b.decrypted()
 	for i, note := range result.Notes {

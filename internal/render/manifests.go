@@ -36,7 +36,7 @@ func readManifest(files fs.FS, name string, decrypter *sops.Decrypter) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Objects: objectsOf(documents)}, nil
+	return Result{Objects: objectsOf(documents), Origins: originsOf(documents)}, nil
 }
 
 // readManifests reads the plain manifests below dir, and lists the directories with
@@ -62,7 +62,7 @@ func readManifests(files fs.FS, dir string, decrypter *sops.Decrypter) (result R
 	if err != nil {
 		return Result{}, nil, manifest.Advise(err, s.found, manifest.Advice{Stray: waysToSkip, Optional: waysToHide})
 	}
-	return Result{Objects: objectsOf(documents), Gaps: s.gaps}, s.kustomizations, nil
+	return Result{Objects: objectsOf(documents), Origins: originsOf(documents), Gaps: s.gaps}, s.kustomizations, nil
 }
 
 // kustomizationDirs returns the Kustomizations that a render of dir builds, without

@@ -20,6 +20,7 @@ import (
 	"github.com/tplsync/tplsync/internal/render/kustomize"
 	"github.com/tplsync/tplsync/internal/render/lookup"
 	"github.com/tplsync/tplsync/internal/render/manifest"
+	"github.com/tplsync/tplsync/internal/render/origin"
 	"github.com/tplsync/tplsync/internal/render/sops"
 )
 
@@ -48,6 +49,8 @@ type Input struct {
 	Keys sops.Keys
 	// Remotes are the remote bases and charts. Without them a Kustomization may name none.
 	Remotes kustomize.Remotes
+	// Origins are the files of the objects that Renderer.Kustomize is given.
+	Origins origin.Files
 
 	// The fields below stay in the parent. The worker asks for what it needs of them.
 
@@ -62,6 +65,8 @@ type Input struct {
 type Result struct {
 	// Objects includes hooks. One may have generateName and no name, or the name of another object.
 	Objects []*unstructured.Unstructured
+	// Origins has the files of Objects, by their paths in the source.
+	Origins origin.Files
 	// CRDs is how many of Objects, from the first, are from a chart's crds/.
 	CRDs int
 	// Asked is what a chart asked about the cluster's version and APIs.
@@ -151,7 +156,7 @@ func renderChart(input Input, dir string) (Result, error) {
 		return Result{}, err
 	}
 	return Result{
-		Objects: objectsOf(output.Documents), CRDs: output.CRDs, Asked: output.Asked,
+		Objects: objectsOf(output.Documents), Origins: chartOrigins(output.Documents, dir), CRDs: output.CRDs, Asked: output.Asked,
 		Secrets: output.Secrets, Notes: output.Notes, ChartGaps: gaps,
 	}, nil
 }
@@ -162,4 +167,22 @@ func objectsOf(documents []manifest.Document) []*unstructured.Unstructured {
 		objects[i] = document.Object
 	}
 	return objects
+}
+
+func originsOf(documents []manifest.Document) origin.Files {
+	origins := make(origin.Files, len(documents))
+	for _, document := range documents {
+		origins.Set(document.Object, document.File)
+	}
+	return origins
+}
+
+// chartOrigins puts the chart's directory in place of its name, with which Helm's paths begin.
+func chartOrigins(documents []manifest.Document, dir string) origin.Files {
+	origins := originsOf(documents)
+	for key, file := range origins {
+		_, inChart, _ := strings.Cut(file, "/")
+		origins[key] = path.Join(dir, inChart)
+	}
+	return origins
 }

@@ -18,9 +18,10 @@ type LastOrder struct {
 	Recorded bool
 	// Installed is as in report.Source.
 	Installed bool
-	// Revision and Attachment are the order's. A purge removes them.
+	// Revision, Attachment and Origins are the order's. A purge removes them.
 	Revision   string
 	Attachment []byte
+	Origins    map[string]string
 
 	templates []*template.Template
 }
@@ -58,11 +59,16 @@ func (s *Synchronizer) readLastOrder(ctx context.Context, owner mark.Owner) (Las
 	if err != nil {
 		return LastOrder{}, err
 	}
+	origins, err := s.engine.Records.Origins(loaded)
+	if err != nil {
+		return LastOrder{}, err
+	}
 	return LastOrder{
 		Recorded:   loaded.Exists(),
 		Installed:  loaded.Installed(),
 		Revision:   loaded.Spec().Revision,
 		Attachment: attachment,
+		Origins:    origins,
 		templates:  templates,
 	}, nil
 }

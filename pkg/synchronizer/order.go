@@ -56,6 +56,9 @@ type Order struct {
 	// Attachment is any state of the caller's. It is stored with the record, and LastOrder
 	// returns it. It replaces that of the last order, and must not be changed afterwards.
 	Attachment []byte
+	// Origins says where the templates came from, under keys of the caller's choice, and LastOrder returns
+	// it. Unlike an attachment it costs no request, and is not kept if it compresses to more than 64 KiB.
+	Origins map[string]string
 	// Secrets are values in the templates that no message, warning, drift, diff, Event or log line
 	// may show. They are stored with the record, and stay masked under the owner's later orders.
 	// The names of objects are not masked. A value of two or three bytes is masked only in

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -174,6 +175,7 @@ func (s *Synchronizer) newRequest(ctx context.Context, order Order) (run.Request
 	request.Spec = spec
 	request.HealOnce = order.Drift == DriftHealThenReport
 	request.Attachment = order.Attachment
+	request.Origins = maps.Clone(order.Origins)
 	request.Secrets = slices.Clone(order.Secrets)
 	request.Change, err = changeOf(order.Hooks, template.DigestBeforeRules(request.Templates))
 	return request, err

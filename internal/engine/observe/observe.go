@@ -116,7 +116,7 @@ func (o *Observer) Observe(live *unstructured.Unstructured, self mark.Hash) *Obj
 	seen := &Object{UID: live.GetUID(), ResourceVersion: live.GetResourceVersion()}
 	labelled := mark.Hash(labels[extension.LabelOwner])
 	if stamp := annotations[extension.AnnotationStamp]; stamp != "" {
-		seen.Owner = unique.Make(stampedBy(live, key, stamp, labelled, self)).Value()
+		seen.Owner = unique.Make(mark.StampedBy(live, key, stamp, labelled, self)).Value()
 	}
 	details := Details{
 		Unlabelled:  labels[extension.LabelSynchronizer] != o.ID || seen.Owner != labelled,
@@ -159,22 +159,6 @@ func claimsOn(key mark.Key, annotations map[string]string) []Claim {
 	}
 	slices.SortFunc(claims, func(a, b Claim) int { return strings.Compare(string(a.Owner), string(b.Owner)) })
 	return claims
-}
-
-// stampedBy returns the owner whose stamp an object has, or "". It tries the likely owners, and
-// then those named by field managers, so that it finds the owner even if the label was removed.
-func stampedBy(live *unstructured.Unstructured, key mark.Key, stamp string, likely ...mark.Hash) mark.Hash {
-	for _, owner := range likely {
-		if owner != "" && owner.Stamp(key) == stamp {
-			return owner
-		}
-	}
-	for _, entry := range live.GetManagedFields() {
-		if owner, ok := strings.CutPrefix(entry.Manager, mark.ManagerPrefix); ok && mark.Hash(owner).Stamp(key) == stamp {
-			return mark.Hash(owner)
-		}
-	}
-	return ""
 }
 
 // DriftingManagers returns a test for the field managers whose added fields count as drift in a mode.

@@ -78,6 +78,8 @@ type head struct {
 	PurgeHooks page `json:"purgeHooks,omitzero"`
 	// Secrets has a list of the values that no report may show.
 	Secrets page `json:"secrets,omitzero"`
+	// Origins is a gzipped JSON map of the caller's.
+	Origins []byte `json:"origins,omitempty"`
 
 	version string
 	writer  string

@@ -69,6 +69,7 @@ func open(ctx context.Context, owner mark.Owner, secret *corev1.Secret, withTemp
 	record.spec = record.head.Spec
 	record.change = record.head.Change
 	record.blobs = blobsOf(record.head)
+	record.origins = record.head.Origins
 	entries, err := readTable[storedEntry](ctx, get, record.head.Entries, secret.Data[keyEntries])
 	if err != nil {
 		return nil, nil, fmt.Errorf("its list of objects %w", err)

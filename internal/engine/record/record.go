@@ -40,6 +40,7 @@ type Record struct {
 	spec    inventory.Spec
 	change  inventory.Change
 	blobs   blobs
+	origins []byte
 	entries entrySet
 	dirty   dirtyLevel
 	// touched has the keys of the entries that differ from what is stored.
@@ -227,6 +228,7 @@ type changes struct {
 	spec    inventory.Spec
 	change  inventory.Change
 	blobs   blobs
+	origins []byte
 	entries []*inventory.Entry
 	touched map[mark.Key]bool
 	due     []byte
@@ -238,7 +240,7 @@ func (r *Record) takeChanges() changes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken := changes{
-		spec: r.spec, change: r.change, blobs: r.blobs, entries: r.entries.list(),
+		spec: r.spec, change: r.change, blobs: r.blobs, origins: r.origins, entries: r.entries.list(),
 		touched: r.touched, due: r.takeDue(), dirty: r.pendingLocked(),
 	}
 	r.touched = nil

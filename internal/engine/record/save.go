@@ -62,7 +62,7 @@ func (s *Session) writeChanges(ctx context.Context, c changes, keepLock bool) er
 	old := s.stored()
 	l := s.layout(c, old)
 	hasShards := l.entries != nil || l.templates != nil || c.blobs.any()
-	next := head{Spec: c.spec, Change: c.change, Due: c.due, Sharded: old.Sharded || hasShards}
+	next := head{Spec: c.spec, Change: c.change, Due: c.due, Origins: c.origins, Sharded: old.Sharded || hasShards}
 	if next.Sharded {
 		if err := s.lockForShards(ctx, old); err != nil {
 			return err

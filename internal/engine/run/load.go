@@ -81,6 +81,7 @@ func (l loader) recordOrder(loaded *loaded) {
 	}.Change()
 	stored.SetChange(change)
 	stored.SetAttachment(order.attachment)
+	stored.SetOrigins(order.origins)
 	if order.spec.Purge == "" && !change.IsLegacy() {
 		stored.SetPurgeHooks(template.PurgeHooks(loaded.templates))
 	}

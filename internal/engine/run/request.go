@@ -43,6 +43,7 @@ type Request struct {
 	Purge      PurgeOptions
 	Change     ChangeOptions
 	Attachment []byte
+	Origins    map[string]string
 	Secrets    []string
 	Inherited  []Inherited
 	// HealOnce has an order that only reports drift heal what its first run finds.

@@ -50,8 +50,9 @@ type order struct {
 	spec   inventory.Spec
 	purge  PurgeOptions
 	change ChangeOptions
-	// attachment, secrets and inherited are kept only until the order is saved.
+	// attachment, origins, secrets and inherited are kept only until the order is saved.
 	attachment []byte
+	origins    map[string]string
 	secrets    []string
 	inherited  []Inherited
 	// owesHeal is set until a run has carried out Request.HealOnce.
@@ -107,7 +108,7 @@ func (s *State) begin(request Request) {
 	s.role = active
 	s.order = &order{
 		spec: request.Spec, purge: request.Purge, change: request.Change, owesHeal: request.HealOnce,
-		attachment: request.Attachment, secrets: request.Secrets, inherited: request.Inherited,
+		attachment: request.Attachment, origins: request.Origins, secrets: request.Secrets, inherited: request.Inherited,
 	}
 	s.history = history{}
 }
@@ -120,6 +121,7 @@ func (s *State) markOrderSaved() {
 	if s.order != nil {
 		s.order.saved = true
 		s.order.attachment = nil
+		s.order.origins = nil
 		s.order.secrets = nil
 		s.order.inherited = nil
 	}

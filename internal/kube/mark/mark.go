@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -66,6 +67,22 @@ func (h Hash) Manager() string { return ManagerPrefix + string(h) }
 // Stamp ties the owner to one object. It leaves the group out, so that it still
 // fits an object that is served in two groups.
 func (h Hash) Stamp(key Key) string { return digest(string(h), key.Kind, key.Namespace, key.Name) }
+
+// StampedBy returns the owner whose stamp an object has, or "". It tries the likely owners, and
+// then those named by field managers, so that it finds the owner even if the label was removed.
+func StampedBy(live metav1.Object, key Key, stamp string, likely ...Hash) Hash {
+	for _, owner := range likely {
+		if owner != "" && owner.Stamp(key) == stamp {
+			return owner
+		}
+	}
+	for _, entry := range live.GetManagedFields() {
+		if owner, ok := strings.CutPrefix(entry.Manager, ManagerPrefix); ok && Hash(owner).Stamp(key) == stamp {
+			return Hash(owner)
+		}
+	}
+	return ""
+}
 
 // ClaimAnnotation returns the key of the annotation for the owner's claim.
 func (h Hash) ClaimAnnotation() string { return extension.AnnotationClaimPrefix + string(h) }

@@ -25,11 +25,13 @@ func PostRender(ctx context.Context, renderer PostRenderer, input render.Input, 
 	if input.Kustomize.IsZero() && input.Keys == nil {
 		return rendered, nil
 	}
+	input.Origins = rendered.Origins
 	built, err := renderer.Kustomize(ctx, input, rendered.Objects)
 	if err != nil {
 		return render.Result{}, stages.MaskError(err, rendered.Secrets)
 	}
 	rendered.Objects = built.Objects
+	rendered.Origins = built.Origins
 	rendered.Notes = slices.Concat(rendered.Notes, built.Notes)
 	rendered.Secrets = slices.Concat(rendered.Secrets, built.Secrets)
 	rendered.Gaps = slices.Concat(rendered.Gaps, built.Gaps)

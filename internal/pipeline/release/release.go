@@ -21,6 +21,7 @@ import (
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/render"
 	"github.com/tplsync/tplsync/internal/render/manifest"
+	"github.com/tplsync/tplsync/internal/render/origin"
 )
 
 // Renderer is the part of render.Renderer that a release uses.
@@ -49,6 +50,8 @@ type Result struct {
 	Revision int
 	// Objects include the hooks. No filter or patch has been applied to them.
 	Objects []*unstructured.Unstructured
+	// Origins has the files of Objects. It is empty for a release that an earlier tplsync has rendered.
+	Origins origin.Files
 	// Notes say what was left out.
 	Notes []string
 	// Secrets are the values in Objects that came from a Secret or from decryption.
@@ -98,7 +101,7 @@ func prepare(ctx context.Context, request Request) (Result, error) {
 		}
 	}
 	next.Asked = rendered.Asked
-	changed := state{header: next, Objects: rendered.Objects, CRDs: rendered.CRDs, Notes: rendered.Notes, Secrets: rendered.Secrets}
+	changed := state{header: next, Objects: rendered.Objects, Origins: rendered.Origins, CRDs: rendered.CRDs, Notes: rendered.Notes, Secrets: rendered.Secrets}
 	attachment, err := encodeState(changed)
 	if err != nil {
 		return Result{}, err
@@ -178,6 +181,7 @@ func newResult(action Action, s state, attachment []byte, options Options) Resul
 		Action:     action,
 		Revision:   s.Revision,
 		Objects:    ApplyCRDPolicy(s.Objects, s.CRDs, options.CRDs),
+		Origins:    s.Origins,
 		Notes:      s.Notes,
 		Secrets:    s.Secrets,
 		Asked:      s.Asked,

@@ -12,6 +12,7 @@ import (
 	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/kube/objjson"
+	"github.com/tplsync/tplsync/internal/render/origin"
 )
 
 // stateVersion is the version of storedState. A new optional field needs no new version.
@@ -24,6 +25,7 @@ type state struct {
 	// Objects are as they were rendered. The first CRDs of them came from the crds directory.
 	Objects []*unstructured.Unstructured
 	CRDs    int
+	Origins origin.Files
 	Notes   []string
 	// Secrets are the values in Objects that were read from Secrets.
 	Secrets []string
@@ -72,6 +74,7 @@ type storedState struct {
 	header
 	Objects []json.RawMessage `json:"objects"`
 	CRDs    int               `json:"crds,omitempty"`
+	Origins origin.Files      `json:"origins,omitempty"`
 	Notes   []string          `json:"notes,omitempty"`
 	Secrets []string          `json:"secrets,omitempty"`
 }
@@ -85,8 +88,14 @@ func AskedOf(data []byte) (capabilities.Asked, error) {
 	return stored.Asked, err
 }
 
+// OriginsOf returns a stored release's revision, and the files of its objects. They are zero for an empty state.
+func OriginsOf(data []byte) (revision int, origins origin.Files, err error) {
+	stored, err := parseState(data)
+	return stored.Revision, stored.Origins, err
+}
+
 func encodeState(s state) ([]byte, error) {
-	stored := storedState{Version: stateVersion, header: s.header, CRDs: s.CRDs, Notes: s.Notes, Secrets: s.Secrets}
+	stored := storedState{Version: stateVersion, header: s.header, CRDs: s.CRDs, Origins: s.Origins, Notes: s.Notes, Secrets: s.Secrets}
 	for _, object := range s.Objects {
 		text, err := objjson.Encode(object.Object)
 		if err != nil {
@@ -103,7 +112,7 @@ func decodeState(data []byte) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
-	decoded := state{header: stored.header, CRDs: stored.CRDs, Notes: stored.Notes, Secrets: stored.Secrets}
+	decoded := state{header: stored.header, CRDs: stored.CRDs, Origins: stored.Origins, Notes: stored.Notes, Secrets: stored.Secrets}
 	for _, text := range stored.Objects {
 		object, err := objjson.Decode(text)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/internal/render/manifest"
+	"github.com/tplsync/tplsync/internal/render/origin"
 )
 
 // Source does the stages that depend on where the objects come from. Its errors
@@ -24,6 +25,8 @@ type Source interface {
 // Rendered is the result of Source.Render.
 type Rendered struct {
 	Objects []*unstructured.Unstructured
+	// Origins has the files of Objects, where they are known.
+	Origins origin.Files
 	// Notes say what was left out.
 	Notes []string
 	// Secrets are the values in Objects that came from a Secret or from decryption.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/failure"
+	"github.com/tplsync/tplsync/internal/render/origin"
 	"github.com/tplsync/tplsync/internal/render/sops"
 	"github.com/tplsync/tplsync/internal/render/transform"
 	"github.com/tplsync/tplsync/internal/render/variables"
@@ -25,6 +26,8 @@ import (
 // Output is the result of the stages. Its templates may be shared, and must not be changed.
 type Output struct {
 	Templates []*unstructured.Unstructured
+	// Origins has the files of Templates, where they are known.
+	Origins origin.Files
 	// Notes say what was left out or had no effect.
 	Notes []string
 	// Secrets are the values in Templates that came from a Secret or from decryption. Nothing may show them.
@@ -62,7 +65,8 @@ func Load(ctx context.Context, source Source, options Options) (Output, error) {
 	if err := options.checkSomeLeft("the filter leaves", len(rendered.Objects), len(templates)); err != nil {
 		return Output{}, err
 	}
-	return Output{Templates: templates, Notes: slices.Concat(rendered.Notes, options.Filter.Notes()), Secrets: rendered.Secrets}, nil
+	notes := slices.Concat(rendered.Notes, options.Filter.Notes())
+	return Output{Templates: templates, Origins: rendered.Origins, Notes: notes, Secrets: rendered.Secrets}, nil
 }
 
 // Patch runs the stages that follow Load, once for each cluster that has its own patches.
@@ -74,6 +78,7 @@ func Patch(loaded Output, options Options) (Output, error) {
 		if err != nil {
 			return Output{}, MaskError(err, output.Secrets)
 		}
+		next.Origins = output.Origins.Follow(output.Templates, next.Templates)
 		output = next
 	}
 	output.Notes = maskNotes(output.Notes, output.Secrets)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/failure"
+	"github.com/tplsync/tplsync/internal/render/origin"
 	"github.com/tplsync/tplsync/internal/render/redact"
 	"github.com/tplsync/tplsync/internal/render/sops"
 	"github.com/tplsync/tplsync/internal/render/warnings"
@@ -48,6 +49,8 @@ type Builder struct {
 	Keys sops.Keys
 	// Remotes are the downloads, whose files the build's own must have: see Remotes.Beside.
 	Remotes Remotes
+	// Origins are the files of the objects that Extend is given.
+	Origins origin.Files
 }
 
 // Read is Builder.Read with no settings.
@@ -64,7 +67,7 @@ func (b Builder) Read(files fs.FS, dir string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return source.result(stream, mountPoint)
+	return source.resultOfBuild(stream, mountPoint)
 }
 
 // buildEdited builds the Kustomization in dir, with the options written into it.

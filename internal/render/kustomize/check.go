@@ -89,11 +89,12 @@ func deprecations(data []byte) []string {
 
 // checkKustomization refuses a Kustomization that would reach the network, run a
 // program or change global state. It also records which files it names.
-func (f *sandboxFS) checkKustomization(dir string, data []byte) error {
+func (f *sandboxFS) checkKustomization(dir, file string, data []byte) error {
 	k, err := parseKustomization(data)
 	if err != nil {
 		return err
 	}
+	f.outline.add(dir, file, k)
 	f.warnings = append(f.warnings, deprecations(data)...)
 	// With the option, helmCharts are gone by now. The deprecated field is parsed into them.
 	if len(k.HelmCharts) > 0 && f.remotes.Allowed {

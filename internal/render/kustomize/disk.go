@@ -77,7 +77,7 @@ var diskJob = worker.NewJob("kustomize from disk", func(parent *worker.Parent, c
 	if err != nil {
 		return Result{}, err
 	}
-	return files.result(stream, root)
+	return files.resultOfBuild(stream, root)
 })
 
 // disk is the local disk as a storage. It tells the parent of each input.

@@ -42,12 +42,13 @@ func (b Builder) Extend(files fs.FS, dir string, objects []*unstructured.Unstruc
 	source := b.newSandboxFS(mounted{files: files}, files)
 	source.generated[filepath.Join(generatedDir, konfig.DefaultKustomizationFileName())] = root
 	source.generated[filepath.Join(generatedDir, objectsFile)] = stream
+	source.outline.given = declarationsOf(objects, b.Origins)
 	// AsYAML would change some strings, such as one with the character NEL.
 	built, err := build(source, generatedDir, (*resource.Resource).MarshalJSON)
 	if err != nil {
 		return Result{}, err
 	}
-	return source.result(built, mountPoint)
+	return source.resultOfBuild(built, mountPoint)
 }
 
 func (b Builder) generateKustomization(files fs.FS, dir string, nested []string) ([]byte, error) {

@@ -24,6 +24,15 @@ type Result struct {
 	Notes []string
 	// Secrets are the values that were decrypted.
 	Secrets []string
+	// Declarations are for Origins.
+	Declarations []Declaration
+}
+
+// resultOfBuild is result after a build has succeeded. Only then are the Kustomizations known to have no cycle.
+func (f *sandboxFS) resultOfBuild(stream []byte, root string) (Result, error) {
+	result, err := f.result(stream, root)
+	result.Declarations = f.declarations(root)
+	return result, err
 }
 
 // result gives the files that were read by their paths from root.

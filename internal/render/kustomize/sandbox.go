@@ -46,6 +46,7 @@ type sandboxFS struct {
 	root    string
 	options Options
 
+	outline      outline
 	reads, bytes int
 	// named are the paths that the Kustomizations refer to, for ComponentFiles to follow.
 	named []string
@@ -143,7 +144,7 @@ func (f *sandboxFS) readKustomization(dir, file string) ([]byte, error) {
 	if err != nil {
 		return nil, f.refuse(file, err)
 	}
-	if err := f.checkKustomization(dir, data); err != nil {
+	if err := f.checkKustomization(dir, file, data); err != nil {
 		return nil, f.refuse(file, err)
 	}
 	return data, nil

@@ -20,6 +20,9 @@ const (
 	excludeAdvice = "to skip the file, pass --exclude"
 )
 
+// StdinName is the File of the documents that were read from Input.Stdin.
+const StdinName = "stdin"
+
 // Input names manifests as kubectl's -f and -R do.
 type Input struct {
 	// Paths are files of any name, directories, or "-" for Stdin. Of a directory,
@@ -109,7 +112,7 @@ func (l *loader) addPath(name string) error {
 		return &Error{File: name, Cause: "a URL is not read: download it, or pipe it to -f -"}
 	}
 	if name == "-" {
-		file, err := l.read("stdin", l.input.Stdin, 0)
+		file, err := l.read(StdinName, l.input.Stdin, 0)
 		if err != nil {
 			return err
 		}

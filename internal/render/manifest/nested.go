@@ -11,6 +11,9 @@ import (
 
 const kustomizeGroup = "kustomize.config.k8s.io"
 
+// RenderedSuffix follows a Kustomization's directory in the File of the documents that it gives.
+const RenderedSuffix = " (rendered)"
+
 // kustomizationFiles leaves out "Kustomization", which is no manifest's name: the
 // files beside it are plain manifests.
 var kustomizationFiles = []string{"kustomization.yaml", "kustomization.yml"}
@@ -72,7 +75,7 @@ func (s *search) build(dir place) error {
 			s.loader.input.OnContent(path.Join(dir.relative, name))
 		}
 	}
-	file := File{Name: dir.name + " (rendered)", Data: built.Stream}
+	file := File{Name: dir.name + RenderedSuffix, Data: built.Stream}
 	s.loader.size += int64(len(file.Data))
 	if s.loader.size > maxOrderBytes {
 		return &Error{File: file.Name, Cause: orderTooLarge}

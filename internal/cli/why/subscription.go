@@ -1,0 +1,134 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/internal/render/origin"
+)
+
+// askSubscription adds what the manager's Subscription and its history say. reader is the cluster that has it.
+func askSubscription(ctx context.Context, reader client.Reader, live client.Object, answer *Answer) {
+	sub, err := readSubscription(ctx, reader, *answer.Manager)
+	if apierrors.IsNotFound(err) {
+		answer.notef("the Subscription was not found: it may have been deleted without a purge")
+		return
+	}
+	if err != nil {
+		answer.notef("the Subscription, which has the revision and the history, cannot be read: %v", err)
+		return
+	}
+	addParents(ctx, reader, sub, answer)
+
+	entries := sub.Status.History
+	if answer.Revision != "" {
+		entries = entriesUpTo(entries, answer.Revision) // A rollout may not have reached this member yet.
+	}
+	answer.Revision = cmp.Or(answer.Revision, sub.Status.AppliedRevision)
+	read := func(entry v1alpha1.HistoryEntry) (history.Content, error) {
+		return history.Read(ctx, reader, sub, entry)
+	}
+	addHistory(entries, read, live, answer)
+}
+
+func readSubscription(ctx context.Context, reader client.Reader, host Host) (*v1alpha1.Subscription, error) {
+	sub := &v1alpha1.Subscription{}
+	err := reader.Get(ctx, host.NamespacedName(), sub)
+	sub.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Subscription"))
+	return sub, err
+}
+
+// addParents stops at a Subscription that it has seen, because a root manages itself.
+func addParents(ctx context.Context, reader client.Reader, sub *v1alpha1.Subscription, answer *Answer) {
+	for range maxChain {
+		parent := managerOf(sub)
+		if parent == nil || *parent == *answer.Manager || slices.Contains(answer.Parents, *parent) {
+			return
+		}
+		answer.Parents = append(answer.Parents, *parent)
+		if parent.Synchronizer != ManagerID {
+			return
+		}
+		var err error
+		sub, err = readSubscription(ctx, reader, *parent)
+		if err != nil {
+			answer.notef("the parent %s cannot be read, and may have parents too: %v", parent.NamespacedName(), err)
+			return
+		}
+	}
+}
+
+// entriesUpTo leaves out the entries after that of a revision, if it has one.
+func entriesUpTo(entries []v1alpha1.HistoryEntry, revision string) []v1alpha1.HistoryEntry {
+	i := slices.IndexFunc(entries, func(entry v1alpha1.HistoryEntry) bool { return entry.Revision == revision })
+	return entries[max(i, 0):]
+}
+
+// addHistory takes the file from the newest entry that has the object, and reads on until the template differs.
+func addHistory(entries []v1alpha1.HistoryEntry, read func(v1alpha1.HistoryEntry) (history.Content, error), live client.Object, answer *Answer) {
+	var newest *unstructured.Unstructured
+	for i, entry := range entries {
+		content, err := read(entry)
+		if err != nil {
+			answer.notef("the history, which has the file and the last change, is not fully known: %v", err)
+			return
+		}
+		template := templateOf(content, live)
+		switch {
+		case newest == nil && template != nil:
+			newest = template
+			addFileOfEntry(entry, content.Origins.Of(template), answer)
+			if i > 0 {
+				answer.notef("it has left the source after entry %d of the history, and is not pruned", entry.Number)
+			}
+		case newest != nil && !reflect.DeepEqual(newest, template):
+			answer.Change = &entries[i-1]
+			return
+		}
+	}
+	if newest == nil {
+		answer.notef("no entry of the Subscription's history has it")
+		return
+	}
+	if oldest := &entries[len(entries)-1]; oldest.Number == 1 && !history.IsBaseline(*oldest) {
+		answer.Change = oldest
+	} else {
+		answer.notef("its template has not changed since entry %d, with which the history begins", oldest.Number)
+	}
+}
+
+// addFileOfEntry keeps a file that the member's own record has named.
+func addFileOfEntry(entry v1alpha1.HistoryEntry, file string, answer *Answer) {
+	switch {
+	case answer.File != "":
+	case file == "":
+		answer.notef("the history names no file for it")
+	default:
+		answer.File = file
+		if entry.Revision != answer.Revision {
+			answer.FileRevision = entry.Revision
+		}
+	}
+}
+
+// templateOf returns a live object's template, or nil.
+func templateOf(content history.Content, live client.Object) *unstructured.Unstructured {
+	wanted := keyOf(live)
+	for _, template := range content.Objects() {
+		key := origin.KeyOf(template)
+		isGenerated := template.GetName() == "" && key.Name == live.GetGenerateName()
+		inNamespace := wanted.Namespace == "" || wanted.Namespace == cmp.Or(key.Namespace, content.Namespace)
+		if key.GroupKind == wanted.GroupKind && inNamespace && (key.Name == wanted.Name || isGenerated) {
+			return template
+		}
+	}
+	return nil
+}
