@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tplsync/tplsync/internal/cli/display"
@@ -28,9 +29,6 @@ func printPreview(screen *display.Screen, result preview.Report) {
 
 func printPreviewOf(screen *display.Screen, sub preview.Subscription) {
 	remarks := sub.Remarks()
-	if sub.Revision != "" && sub.Differs() {
-		remarks = append([]string{"revision " + sub.Revision}, remarks...)
-	}
 	if len(sub.Outcomes) == 0 {
 		screen.Heading(sub.String() + ": " + sub.Summary())
 		printIndented(screen, remarks...)
@@ -39,6 +37,9 @@ func printPreviewOf(screen *display.Screen, sub preview.Subscription) {
 	}
 	for _, outcome := range sub.Outcomes {
 		screen.Heading(sub.Place(outcome) + ": " + outcome.Summary())
+		if len(remarks) == 0 && isUneventful(outcome) {
+			continue
+		}
 		printIndented(screen, remarks...)
 		remarks = nil
 		printIndented(screen, outcome.Comparison())
@@ -48,11 +49,17 @@ func printPreviewOf(screen *display.Screen, sub preview.Subscription) {
 	}
 }
 
+// isUneventful reports whether a heading says all, so that a long list of unchanged Subscriptions stays short.
+func isUneventful(outcome preview.Outcome) bool {
+	hasTexts := outcome.Error != "" || outcome.Why != "" || len(outcome.Notes) > 0
+	return !hasTexts && !slices.ContainsFunc(outcome.Objects, preview.Object.IsListed)
+}
+
 // printPreviewObjects ends with an empty line.
 func printPreviewObjects(screen *display.Screen, objects []preview.Object) {
 	endsWithDiff := false
 	for _, object := range objects {
-		if object.Action == report.Unchanged || object.Action == report.Shared {
+		if !object.IsListed() {
 			continue
 		}
 		screen.Objects([]report.Object{object.Result()}, display.Style{DryRun: true})

@@ -20,7 +20,12 @@ import (
 	"github.com/tplsync/tplsync/internal/source"
 )
 
-const gitPrefix = "git "
+const (
+	// localRevision names the files of Options.Dir.
+	localRevision = "local"
+	// gitPrefix begins the name of a Git repository.
+	gitPrefix = "git "
+)
 
 var shortCommit = regexp.MustCompile(`^[0-9a-f]{4,39}$`)
 
@@ -60,7 +65,7 @@ func (c *change) openDir(dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	c.next = pipeline.Substitute{Ref: "local", Files: c.dir, Earlier: c.filesAt}
+	c.next = pipeline.Substitute{Ref: localRevision, Files: c.dir, Earlier: c.filesAt}
 	if c.checkout != nil {
 		c.prefix = pathIn(c.checkout.Root, dir)
 	}

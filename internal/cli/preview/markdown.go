@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/tplsync/tplsync/internal/cli/display"
-	"github.com/tplsync/tplsync/pkg/report"
 )
 
 const (
@@ -120,7 +119,7 @@ func outcomeBlocks(sub Subscription, outcome Outcome, notes string) []block {
 	blocks := []block{{summary, heading + notes + "\n"}}
 
 	for _, object := range outcome.Objects {
-		if object.Action == report.Unchanged || object.Action == report.Shared {
+		if !object.IsListed() {
 			continue
 		}
 		blocks = append(blocks, block{objectLine, objectItem(object)})

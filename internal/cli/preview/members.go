@@ -76,13 +76,13 @@ func (m *members) targets(ctx context.Context, n *node, resolved *subrender.Reso
 	case n.spec().Spec.Placement == nil:
 		return []target{{had: n.was != nil, gets: n.sub != nil}}, nil, nil
 	case m.hub == nil && len(m.before)+len(m.after) == 0:
-		return anyMembers(n), unknownMembersNotes(n, "no MemberCluster is given"), nil
+		return anyMembers(n), append(placementNotes(n), "its members are not known, because no MemberCluster is given"), nil
 	case m.hub == nil:
 		return m.targetsFromBase(ctx, n, resolved, past)
 	}
 	targets, notes, err := m.targetsFromHub(ctx, n, resolved)
 	if apierrors.IsForbidden(err) {
-		return anyMembers(n), unknownMembersNotes(n, "you may not list them"), nil
+		return anyMembers(n), placementNotes(n), nil
 	}
 	return targets, notes, err
 }
@@ -102,12 +102,12 @@ func anyMembers(n *node) []target {
 	return targets
 }
 
-func unknownMembersNotes(n *node, why string) []string {
-	notes := []string{"its members are not known: " + why}
-	if n.was != nil && n.sub != nil && !reflect.DeepEqual(n.was.Spec.Placement, n.sub.Spec.Placement) {
-		notes = append(notes, "its placement changes: a member that it no longer selects loses all its objects, which is not shown")
+// placementNotes is for a Subscription whose members are not known.
+func placementNotes(n *node) []string {
+	if n.was == nil || n.sub == nil || reflect.DeepEqual(n.was.Spec.Placement, n.sub.Spec.Placement) {
+		return nil
 	}
-	return notes
+	return []string{"its placement changes: a member that it no longer selects loses all its objects, which is not shown"}
 }
 
 func (m *members) targetsFromBase(ctx context.Context, n *node, resolved *subrender.Resolved, past *past) ([]target, []string, error) {

@@ -95,7 +95,7 @@ func (e evaluator) clusterOf(ctx context.Context, q question) (*cluster, error) 
 	case q.node.spec().Spec.Placement == nil:
 		return e.hub.cluster, nil
 	case q.target.member == nil:
-		return nil, notLiveError("its members are not known")
+		return nil, notLiveError("you may not list the members")
 	default:
 		return e.hub.member(ctx, q.target.member)
 	}

@@ -94,7 +94,7 @@ func (o Object) Result() report.Object {
 
 // Differs reports whether the object needs a change, or could not be checked.
 func (o Object) Differs() bool {
-	return o.Action != report.Unchanged && o.Action != report.Shared && o.Action != report.Kept
+	return o.IsListed() && o.Action != report.Kept
 }
 
 // Differs reports whether anything would change or fail.
@@ -237,6 +237,9 @@ func (o Outcome) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
+// IsListed reports whether the object gets a line of its own.
+func (o Object) IsListed() bool { return o.Action != report.Unchanged && o.Action != report.Shared }
+
 // IsHookRun reports whether the object is a hook that would run.
 func (o Object) IsHookRun() bool { return o.Hook != "" && o.Action == report.Created }
 
@@ -248,16 +251,21 @@ func (s Subscription) Summary() string {
 	return "no objects change"
 }
 
-// Remarks returns the notes, after one that says what happens to the Subscription itself.
+// ownChanges says what happens to a Subscription itself.
+var ownChanges = map[report.Action]string{
+	report.Created: "the Subscription is new",
+	report.Updated: "the Subscription's spec changes",
+	report.Pruned:  "the Subscription is deleted",
+}
+
+// Remarks returns the notes, after those about the revision and the Subscription itself.
 func (s Subscription) Remarks() []string {
-	switch s.Action {
-	case report.Created:
-		return append([]string{"the Subscription is new"}, s.Notes...)
-	case report.Updated:
-		return append([]string{"the Subscription's spec changes"}, s.Notes...)
-	case report.Pruned:
-		return append([]string{"the Subscription is deleted"}, s.Notes...)
-	default:
-		return s.Notes
+	var remarks []string
+	if s.Differs() && s.Revision != "" && s.Revision != localRevision {
+		remarks = append(remarks, "revision "+s.Revision)
 	}
+	if change := ownChanges[s.Action]; change != "" {
+		remarks = append(remarks, change)
+	}
+	return append(remarks, s.Notes...)
 }

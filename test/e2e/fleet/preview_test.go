@@ -35,7 +35,7 @@ func TestPreviewShowsMembersWithTheSameOutcomeOnce(t *testing.T) {
 	mend()
 
 	must(t, says(preview(split, "--kubeconfig", n.user.Kubeconfig),
-		"app: 1 updated, 1 pruned", "app on members with name=oslo: 1 updated, 1 pruned", "you may not list them", "its placement changes"))
+		"app: 1 updated, 1 pruned", "app on members with name=oslo: 1 updated, 1 pruned", "you may not list the members", "its placement changes"))
 
 	n.subscribe("app", split...)
 	berlin.reaches(texts{"a": "2"})

@@ -354,3 +354,32 @@ func TestPreviewKeepsAChartsRandomValuesAndRespectsARollback(t *testing.T) {
 	fix := admin.preview(arguments + "fix").Subscriptions[0]
 	must(t, containsAll(toYAML(fix), "this ends the rollback", string(report.Updated)))
 }
+
+func TestPreviewOfANewChildWhoseRightsAndKindsComeWithIt(t *testing.T) {
+	n := newTenant(t)
+	repository := testsource.NewGit(t, testsource.Options{})
+	content := files{"root/anchor.yaml": manifest("anchor", "1")}
+	repository.Commit(content)
+	n.Grant(t, n.user, "", allow("customresourcedefinitions", "*"))
+	n.subscribe("root", git(repository.URL, "path: root"))
+	n.ready("root")
+
+	group := n.namespace + ".example.com"
+	content["root/team.yaml"] = subscription("team", git(repository.URL, "path: team")+", serviceAccountName: team")
+	content["root/account.yaml"] = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: team}}"
+	content["root/role.yaml"] = `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: team},
+		rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]}`
+	content["root/binding.yaml"] = `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team},
+		roleRef: {kind: Role, name: team}, subjects: [{kind: ServiceAccount, name: team}]}`
+	content["root/crd.yaml"] = fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: toys.%s},
+		spec: {group: %[1]s, scope: Namespaced, names: {kind: Toy, plural: toys},
+		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, group)
+	content["root/inline.yaml"] = subscription("inline", inline("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: "+secretValue+"}}"))
+	content["team/a.yaml"] = manifest("a", "1")
+	content["team/toy.yaml"] = "{apiVersion: " + group + "/v1, kind: Toy, metadata: {name: ball}}"
+
+	admin := newTerminal(t, n.Kubeconfig)
+	admin.write(content)
+	t.Log(admin.run(1, "preview --source . -n "+n.namespace,
+		"root: 6 created, 1 unchanged", "inline: 1 created", "team: 2 created", "this change alters roles or bindings", "has created its CRD"))
+}
