@@ -2,11 +2,13 @@ package preview
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/cli/subrender"
 	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/kube/mark"
@@ -23,10 +25,12 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 	}
 	o.last, o.err = e.baseline(ctx, q, to)
 	o.secrets = append(o.secrets, o.last.secrets...)
-	if o.err != nil && basis == BaseRevision && q.target.gets {
-		// The change may be the fix.
-		o.notes = append(o.notes, "every object counts as new, because the base revision cannot be rendered: "+o.err.Error())
+	if basis == BaseRevision && q.target.gets && isBroken(o.err) {
+		o.notes = append(o.notes, "every object counts as new and no prune is shown, because the base revision does not render: "+o.err.Error())
 		o.err = nil
+	}
+	if o.err != nil && basis == BaseRevision {
+		o.err = fmt.Errorf("the base revision: %w", o.err)
 	}
 	if o.err != nil {
 		return o
@@ -54,6 +58,16 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 		o.notes = append(o.notes, "the chart's lookups find nothing here, so values that it generates only once are shown as changed")
 	}
 	return o
+}
+
+// isBroken reports whether an error lies in a revision's own files. The change may be the fix, so it must not fail for that.
+func isBroken(err error) bool {
+	switch failure.ReasonOf(err) {
+	case v1alpha1.ReasonRenderFailed, v1alpha1.ReasonPatchFailed, v1alpha1.ReasonSubstitutionFailed, v1alpha1.ReasonPathNotFound:
+		return failure.ClassOf(err) != failure.Transient
+	default:
+		return false
+	}
 }
 
 // differences has an entry for each object that is no hook, the wanted ones first.

@@ -36,12 +36,12 @@ func splitByRevision(ctx context.Context, documents []manifest.Document, c *chan
 	}
 	for _, file := range files {
 		name, isTracked := c.checkout.Tracked(ctx, file)
-		if !isTracked {
+		name, isInSource := strings.CutPrefix(name, c.prefix+"/")
+		if !isTracked || !isInSource && c.prefix != "." {
 			before = append(before, byFile[file]...)
 			after = append(after, byFile[file]...)
 			continue
 		}
-		name = strings.TrimPrefix(name, c.prefix+"/")
 		before = append(before, versionIn(c.base.Files, name, byFile[file])...)
 		after = append(after, versionIn(c.next.Files, name, byFile[file])...)
 	}

@@ -25,7 +25,7 @@ type priority int
 const (
 	essential priority = iota
 	dataLoss
-	failure
+	failed
 	summary
 	objectLine
 	objectDiff
@@ -42,7 +42,7 @@ type block struct {
 func (r Report) Markdown() string {
 	blocks := []block{{essential, marker + "### tplsync preview: " + r.Summary() + "\n"}}
 	blocks = append(blocks, findingBlocks("Possible data loss", r.DataLoss(), dataLoss)...)
-	blocks = append(blocks, findingBlocks("Would fail", r.Failures(), failure)...)
+	blocks = append(blocks, findingBlocks("Would fail", r.Failures(), failed)...)
 	var unchanged []block
 	for _, sub := range r.Subscriptions {
 		if sub.Differs() {

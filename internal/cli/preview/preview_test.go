@@ -2,6 +2,7 @@ package preview
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -163,6 +164,18 @@ func TestTwoRevisions(t *testing.T) {
 			want:  []string{"a: updated one", "b: updated two"},
 		},
 		{name: "a pinned Subscription", more: files{"root/a.yaml": pinned}, edits: files{"a/data.yaml": ""}},
+		{
+			name:  "a base that does not render",
+			more:  files{"b/two.yaml": "a: ["},
+			edits: files{"b/two.yaml": base["b/two.yaml"]},
+			want:  []string{"b: created two"},
+		},
+		{
+			name:  "a base whose inputs are missing",
+			more:  files{"root/a.yaml": subscription("a", "variablesFrom: [{kind: Secret, name: absent}]")},
+			edits: files{"root/a.yaml": subscription("a"), "a/data.yaml": ""},
+			want:  []string{"root: updated a", "default/a fails"},
+		},
 		{name: "an emptied file", edits: files{"a/data.yaml": "\n"}, want: []string{"default/a fails"}},
 		{name: "a child that is not valid", edits: files{"root/b.yaml": subscription("b", "prune: never")}, want: []string{"root: failed b", "default/root fails"}},
 		{
@@ -194,9 +207,7 @@ func TestTwoRevisions(t *testing.T) {
 			t.Parallel()
 			content := files{}
 			for _, part := range []files{base, c.more} {
-				for name, text := range part {
-					content[name] = text
-				}
+				maps.Copy(content, part)
 			}
 			dir := newCheckout(t, content, c.edits)
 			options := Options{Names: c.names, Namespace: "default", AllNamespaces: true, Dir: dir, Base: "main"}
