@@ -97,7 +97,7 @@ func suggestionsFor(root *cobra.Command, word string) []string {
 	if len(similar) == 0 {
 		return []string{fmt.Sprintf(`"%s --help" lists the commands`, root.CommandPath())}
 	}
-	return []string{"did you mean " + strings.Join(similar, " or ") + "?"}
+	return []string{"Did you mean " + strings.Join(similar, " or ") + "?"}
 }
 
 // noRelease refuses the arguments of "helm install", whose name means something else here.

@@ -11,8 +11,8 @@ import (
 
 func TestAnUnknownCommandGetsASuggestion(t *testing.T) {
 	for line, want := range map[string]string{
-		"stauts web":                   `did you mean "tplsync status"?`,
-		"-n shop aply web -f a.yaml":   `did you mean "tplsync apply"?`,
+		"stauts web":                   `Did you mean "tplsync status"?`,
+		"-n shop aply web -f a.yaml":   `Did you mean "tplsync apply"?`,
 		"get subscriptions -A":         `"tplsync status" lists`,
 		"LIST":                         `"tplsync status" lists`,
 		"get --help":                   `"tplsync status" lists`,

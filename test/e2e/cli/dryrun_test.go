@@ -70,3 +70,14 @@ func TestYAMLHasTheValuesOfJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestAPurgesDryRunSaysWhichNamespaceIsKept(t *testing.T) {
+	sh := newShell(t)
+	sh = sh.in(sh.namespace + "-new")
+	sh.fed(configMap("a", "1")).run(0, "apply web -f -")
+	sh.run(0, "purge web --dry-run").says("pruned Namespace " + sh.namespace)
+
+	sh.kubectl("create configmap theirs")
+	sh.run(0, "purge web --dry-run").says("kept Namespace "+sh.namespace, "/theirs", "1 pruned, 1 kept (dry run)")
+	sh.wantConfigMaps("a=1 theirs=")
+}
