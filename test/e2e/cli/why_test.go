@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/tplsync/tplsync/internal/testing/testsource"
 )
 
@@ -19,6 +21,9 @@ func TestWhyNamesTheHostTheFileAndTheEditor(t *testing.T) {
 	s.kubectl("label configmap a team=blue")
 	s.run(0, "why cm/a").says("host "+s.namespace+"/web of the command line", "Claimed by: host "+s.namespace+"/other", "a.yaml", "Written by: kubectl-label")
 	s.run(0, "why configmaps my-c").says("more/c.yaml")
+
+	viewer := s.cluster.ServiceAccount(t, s.namespace, "viewer", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}})
+	s.through(viewer.Kubeconfig).run(0, "why cm/a").says("host "+s.namespace+"/web", "the file is not known", "forbidden")
 
 	t.Log("a move to another file writes no object")
 	before := s.configMaps(version)
