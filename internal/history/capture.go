@@ -42,6 +42,7 @@ func ForCluster(sub *v1alpha1.Subscription, revision pipeline.Revision, built pi
 	if built.Release == nil {
 		return candidate
 	}
+	candidate.RenderRequest = pipeline.RenderRequest(sub)
 	candidate.Release = built.Release.InputsDigest()
 	inputs := []any{candidate.Release}
 	if sub.Spec.Kustomize != nil && len(sub.Spec.Kustomize.Components) > 0 {
@@ -70,6 +71,7 @@ func ForFleet(ctx context.Context, sub *v1alpha1.Subscription, revision pipeline
 	if !isChart {
 		return candidate, renderErr
 	}
+	candidate.RenderRequest = pipeline.RenderRequest(sub)
 	candidate.Release = digest.Of(chart.Digest, chart.Values)
 	inputs := []any{candidate.Release, chart.Components.Files, sub.Spec.Placement.ClustersFrom, sub.Spec.Placement.Dependencies}
 	candidate.ChartInputs = chartInputs(sub, revision, inputs)

@@ -36,6 +36,8 @@ type Content struct {
 	ChartInputs string `json:"chartInputs,omitempty"`
 	// Release is a digest of only those inputs that make an upgrade: the chart's files and its values.
 	Release string `json:"release,omitempty"`
+	// RenderRequest stands for the last request to render a chart again.
+	RenderRequest string `json:"renderRequest,omitempty"`
 
 	// Changes compares the objects with those of the entry before. A rollback shares the content
 	// of the entry that it restores, so Changes says nothing about it.
@@ -67,10 +69,11 @@ func (c Content) objectsFor(selector string) []*unstructured.Unstructured {
 // guessed from it, so nothing may show it.
 type Fingerprint struct {
 	// Objects is empty if they are not known.
-	Objects     string
-	ChartInputs string
-	Release     string
-	HasHooks    bool
+	Objects       string
+	ChartInputs   string
+	Release       string
+	RenderRequest string
+	HasHooks      bool
 	// Members is a digest of the fields that select a fleet's members.
 	Members string
 	// Prunes is set unless the prune policy is Never.
@@ -79,7 +82,12 @@ type Fingerprint struct {
 
 // Fingerprint does not depend on the order of the objects.
 func (c Content) Fingerprint() Fingerprint {
-	fingerprint := Fingerprint{ChartInputs: c.ChartInputs, Release: c.Release, Prunes: c.Spec.Prune != v1alpha1.PruneNever}
+	fingerprint := Fingerprint{
+		ChartInputs:   c.ChartInputs,
+		Release:       c.Release,
+		RenderRequest: c.RenderRequest,
+		Prunes:        c.Spec.Prune != v1alpha1.PruneNever,
+	}
 	if placement := c.Spec.Placement; placement != nil {
 		fingerprint.Members = digest.Of(placement.Cluster, placement.ClusterSelector)
 	}

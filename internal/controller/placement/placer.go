@@ -33,6 +33,8 @@ type Order struct {
 	ID string
 	// Rollback is set if Revision is an earlier one.
 	Rollback bool
+	// KeepMembers leaves the objects on members that the placement no longer selects.
+	KeepMembers bool
 	// Account is the ServiceAccount to act as on the members, or "" for none.
 	Account string
 	// Revision is nil if the source could not be reached.

@@ -37,6 +37,10 @@ func progressOf(result stepResult, summary Summary) Progress {
 		}
 	}
 	progress := Progress{OfOrder: ofOrder.result(), OfDeliveries: ofDeliveries.result()}
+	isHalted := result.plan.Waiting.Reason == v1alpha1.ReasonRolloutHalted
+	if isHalted && cmp.Or(progress.OfDeliveries.Applied, progress.OfDeliveries.Healthy).IsZero() {
+		progress.OfOrder.Known = false // The other members wait only for some that are unreachable.
+	}
 	if cmp.Or(summary.Applied, summary.Healthy).IsZero() {
 		progress.OfOrder.Known = true // With clustersFrom, it may be right to have no member.
 	}

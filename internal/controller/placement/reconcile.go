@@ -53,7 +53,7 @@ type stepResult struct {
 
 // reconcile takes one step.
 func (r *reconciler) reconcile(ctx context.Context, order Order) stepResult {
-	s := &plan.Snapshot{Subscription: order.Subscription, Revision: order.revisionName(), Frozen: order.Frozen}
+	s := &plan.Snapshot{Subscription: order.Subscription, Revision: order.revisionName(), Frozen: order.Frozen, KeepMembers: order.KeepMembers}
 	result := stepResult{snapshot: s}
 	result.plan, result.err = r.decide(ctx, order, s)
 	if result.err == nil {

@@ -1,6 +1,8 @@
 package subscription
 
 import (
+	"context"
+
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/timeline"
 	"github.com/tplsync/tplsync/internal/history"
@@ -25,6 +27,31 @@ func approvalID(sub *v1alpha1.Subscription, id orderID) string {
 // the source: it selects other members, or prunes again.
 func mayDeleteMore(spec v1alpha1.SubscriptionSpec, previous, candidate history.Fingerprint) bool {
 	return asksForApproval(spec) && (candidate.Members != previous.Members || candidate.Prunes && !previous.Prunes)
+}
+
+// mayDelete reports whether a change may delete an object. It answers only for the policy OnPrune.
+func (h historian) mayDelete(ctx context.Context, sub *v1alpha1.Subscription, found *change) (bool, error) {
+	if sub.Spec.Approval != v1alpha1.ApprovalOnPrune {
+		return false, nil
+	}
+	if found.counts == nil || found.counts.Pruned > 0 {
+		return true, nil
+	}
+	entry := history.Newest(sub.Status)
+	if entry == nil || entry.RollbackTo == 0 {
+		return false, nil
+	}
+
+	// A rollback keeps the objects that were taken over, and the next change deletes them.
+	replaced := history.Find(sub.Status, entry.Number-1)
+	if replaced == nil {
+		return true, nil
+	}
+	rolledBack, isKnown, err := h.read(ctx, sub, *replaced)
+	if !isKnown {
+		return true, err
+	}
+	return history.Count(history.Compare(rolledBack, found.candidate.Content)).Pruned > 0, nil
 }
 
 // mayNeedApproval reports whether res.wanted has to be built to find out if it needs approval.
@@ -52,7 +79,7 @@ func stopsForApproval(req request, found *change, res *result) bool {
 		return false
 	}
 	id := approvalID(req.sub, res.wanted)
-	if found == nil || req.sub.Spec.Approval == v1alpha1.ApprovalOnPrune && found.counts != nil && found.counts.Pruned == 0 {
+	if found == nil || req.sub.Spec.Approval == v1alpha1.ApprovalOnPrune && !found.mayDelete {
 		res.needsNoApproval = id
 		return false
 	}

@@ -37,6 +37,8 @@ type desired struct {
 	// rollback is the number of the entry of the rollback that is in force, or 0. It comes from
 	// the status as it is stored, so a rollback is carried out only after it has been written.
 	rollback int64
+	// rollbackIsSpreading is set while a fleet's rollback has neither reached every member nor failed.
+	rollbackIsSpreading bool
 	// invalid is set if the spec cannot be acted on.
 	invalid status.NotReady
 }
@@ -122,7 +124,10 @@ type result struct {
 // newResult returns the start of a sync's result, with what one attempt passes on to the next.
 func newResult(req request) result {
 	last := req.last
-	res := result{notReady: pausedBy(req), recordedSpec: last.recordedSpec, apis: last.apis, known: last.known, needsNoApproval: last.needsNoApproval}
+	res := result{notReady: pausedBy(req), recordedSpec: last.recordedSpec, apis: last.apis, known: last.known}
+	if last.desired.generation == req.desired.generation {
+		res.needsNoApproval = last.needsNoApproval
+	}
 	res.wanted = orderIDOf(req.sub)
 	return res
 }

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -25,29 +26,44 @@ func (f *fleetTarget) admit(ctx context.Context, req request, order *placement.O
 	if !needsComparison(req.sub, res.wanted) {
 		return
 	}
+	if isBaseline(req.sub, res.wanted) {
+		f.addBaseline(ctx, req, *order.Revision, res)
+		return
+	}
 	if stillAwaitsApproval(req, res) {
 		order.Gate = fixedGate(res.notReady)
 		return
 	}
-	baseline := isBaseline(req.sub, res.wanted)
-	if !baseline && !mayNeedApproval(req, res) && f.stopsAtGate(ctx, req, order) {
+	if !mayNeedApproval(req, res) && f.gateIsClosed(ctx, req.sub, res) {
+		order.Gate = gateUntilNextAttempt(order.Gate, req.markStale)
 		return
 	}
 
 	found, err := f.compare(ctx, req, *order.Revision, res)
 	switch {
-	case err != nil && asksForApproval(req.sub.Spec) && !baseline:
+	case err != nil && asksForApproval(req.sub.Spec):
 		res.notReady = status.For(err)
 		order.Gate = fixedGate(res.notReady)
 	case err != nil:
 		// The placer meets the same error, and says which members it affects.
 		klog.FromContext(ctx).V(1).Info("Cannot compare with the history", "cause", err)
-	case !baseline && stopsForApproval(req, found, res):
+	case stopsForApproval(req, found, res):
 		order.Gate = fixedGate(res.notReady)
-	case !baseline && f.stopsAtGate(ctx, req, order):
+	case f.gateIsClosed(ctx, req.sub, res):
+		order.Gate = gateUntilNextAttempt(order.Gate, req.markStale)
 	default:
 		res.finding = f.history.record(ctx, req.sub, found, res)
 	}
+}
+
+// addBaseline starts the history with what the members have already. Nothing waits for that.
+func (f *fleetTarget) addBaseline(ctx context.Context, req request, revision pipeline.Revision, res *result) {
+	found, err := f.compare(ctx, req, revision, res)
+	if err != nil {
+		klog.FromContext(ctx).V(1).Info("Cannot add the applied revision to the history", "cause", err)
+		return
+	}
+	res.finding = f.history.record(ctx, req.sub, found, res)
 }
 
 func (f *fleetTarget) compare(ctx context.Context, req request, revision pipeline.Revision, res *result) (*change, error) {
@@ -78,23 +94,23 @@ func (f *fleetTarget) render(ctx context.Context, req request, revision pipeline
 	return candidate, err
 }
 
-// stopsAtGate reports whether the gate is closed. It then has the placer, which
-// watches the gate, ask for another attempt when it opens.
-func (f *fleetTarget) stopsAtGate(ctx context.Context, req request, order *placement.Order) bool {
-	check := order.Gate
-	if closed, _ := check(ctx, order.Revision.Name); closed.IsZero() {
-		return false
-	}
-	markStale := req.markStale
-	order.Gate = func(ctx context.Context, revision string) (status.NotReady, time.Time) {
-		closed, opens := check(ctx, revision)
+func (f *fleetTarget) gateIsClosed(ctx context.Context, sub *v1alpha1.Subscription, res *result) bool {
+	closed, _ := f.gate.check(ctx, sub, res.wanted.Revision, time.Now())
+	return !closed.IsZero()
+}
+
+// gateUntilNextAttempt never opens. When the real gate does, which the placer watches, it
+// asks for the attempt that admits the change. It asks once, since that attempt may fail.
+func gateUntilNextAttempt(gate placement.Gate, markStale func()) placement.Gate {
+	askForAttempt := sync.OnceFunc(markStale)
+	return func(ctx context.Context, revision string) (status.NotReady, time.Time) {
+		closed, opens := gate(ctx, revision)
 		if closed.IsZero() {
-			markStale()
+			askForAttempt()
 			closed = beingCompared
 		}
 		return closed, opens
 	}
-	return true
 }
 
 // fixedGate is closed for a cause, or open if that is the zero value.
@@ -122,6 +138,10 @@ func (f *fleetTarget) syncRolledBack(ctx context.Context, req request, res *resu
 	if revision == nil || !needsComparison(req.sub, res.wanted) {
 		return
 	}
+	// A change that has to wait must not end the rollback, or some members would keep the bad revision.
+	if req.desired.rollbackIsSpreading && (asksForApproval(req.sub.Spec) || f.gateIsClosed(ctx, req.sub, res)) {
+		return
+	}
 	candidate, err := f.render(ctx, req, *revision, res)
 	if err == nil {
 		err = f.history.checkRollback(ctx, req.sub, candidate, res)
@@ -144,6 +164,11 @@ func (f *fleetTarget) submitRollback(ctx context.Context, req request, id orderI
 	order.Revision = &earlier.revision
 	order.Rollback = true
 	order.Gate = fixedGate(status.NotReady{})
+	// An edit of the placement may be waiting, and must not pass the gate with the rollback.
+	order.KeepMembers = asksForApproval(req.sub.Spec) || len(req.sub.Spec.Windows) > 0
+	if state := req.sub.Status.State; order.KeepMembers && state != nil && state.Cluster != "" && state.Step == "" {
+		order.Subscription.Spec.Placement.Cluster = state.Cluster
+	}
 	res.recorded = id
 	res.finding = timeline.Finding{After: id.Rollback, RollbackChanges: earlier.changes}
 	return f.placer.Submit(ctx, order)

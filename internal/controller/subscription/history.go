@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,6 +39,8 @@ type change struct {
 	commit    source.Commit
 	// counts is nil if the differences are not known.
 	counts *v1alpha1.Changes
+	// mayDelete is set if the change needs approval under the policy OnPrune.
+	mayDelete bool
 }
 
 // needsComparison reports whether an order has yet to be compared with the history.
@@ -48,7 +51,8 @@ func needsComparison(sub *v1alpha1.Subscription, id orderID) bool {
 // isBaseline reports whether an order was applied while the Subscription kept no history.
 func isBaseline(sub *v1alpha1.Subscription, id orderID) bool {
 	s := sub.Status
-	return len(s.History) == 0 && s.AppliedRevision == id.Revision && s.ObservedGeneration == sub.Generation
+	isApplied := s.ObservedGeneration == sub.Generation && meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionApplied)
+	return len(s.History) == 0 && isApplied && s.AppliedRevision == id.Revision
 }
 
 // compare returns nil if a candidate is no change.
@@ -81,12 +85,15 @@ func (h historian) compare(ctx context.Context, sub *v1alpha1.Subscription, cand
 		found.candidate.Changes = history.Compare(previous, candidate.Content)
 		found.counts = history.Count(found.candidate.Changes)
 	}
-	return found, nil
+	var err error
+	found.mayDelete, err = h.mayDelete(ctx, sub, found)
+	return found, err
 }
 
 // isChange reports whether a candidate deserves an entry.
 func isChange(spec v1alpha1.SubscriptionSpec, previous, candidate history.Fingerprint) bool {
-	if mayDeleteMore(spec, previous, candidate) {
+	isForced := candidate.RenderRequest != "" && candidate.RenderRequest != previous.RenderRequest
+	if isForced || mayDeleteMore(spec, previous, candidate) {
 		return true
 	}
 	// The hub's render of a chart has new random values each time. Those of the members have not.

@@ -15,6 +15,7 @@ import (
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/sibling"
 	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
@@ -109,6 +110,10 @@ func (r *reconciler) desiredOf(ctx context.Context, sub *v1alpha1.Subscription, 
 		renderRequest:   pipeline.RenderRequest(sub),
 		approval:        sub.Annotations[v1alpha1.AnnotationApprove],
 		rollback:        timeline.RollbackEntry(sub.Status),
+	}
+	if want.rollback != 0 && sub.Spec.Placement != nil {
+		entry := history.Newest(sub.Status)
+		want.rollbackIsSpreading = entry.AppliedTime == nil && entry.Outcome == v1alpha1.OutcomeProgressing
 	}
 	if sub.DeletionTimestamp == nil {
 		want.invalid = r.gate.validate(ctx, sub, target)

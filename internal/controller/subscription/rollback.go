@@ -75,6 +75,9 @@ func (h historian) restore(ctx context.Context, sub *v1alpha1.Subscription, sour
 
 	earlier := restored{sub: sub.DeepCopy()}
 	earlier.sub.Spec = pipeline.WithObjectInputs(earlier.sub.Spec, content.Spec)
+	if asksForApproval(sub.Spec) && content.Spec.Prune == v1alpha1.PruneNever {
+		earlier.sub.Spec.Prune = v1alpha1.PruneNever // Lifting that may be waiting for approval.
+	}
 	earlier.revision, err = sources.FromArchive(ctx, earlier.sub, content.Archive)
 	if err != nil {
 		return restored{}, err
@@ -107,6 +110,7 @@ func (h historian) checkRollback(ctx context.Context, sub *v1alpha1.Subscription
 	}
 	res.finding.After = timeline.NewestNumber(sub.Status)
 	res.finding.Inputs = res.wanted.key()
+	res.finding.DuringRollback = true
 	res.finding.EndsRollback = ends
 	if ends {
 		res.notReady = rollbackEnds

@@ -1,11 +1,13 @@
 package subscription
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/placement"
 	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
 )
 
 // This file tells package timeline what a target has made of the history's newest entry.
@@ -19,14 +21,28 @@ func isOfNewestEntry(s v1alpha1.SubscriptionStatus, key string) bool {
 // observeFleet says how far the members have come with the newest entry. While a newer
 // change waits or fails on the hub, what the members have been sent is still that entry.
 func observeFleet(s v1alpha1.SubscriptionStatus, summary placement.Summary) timeline.Observation {
-	progress := summary.Progress.OfDeliveries
+	newest := history.Newest(s)
+	isOfNewest := isOfNewestEntry(s, summary.OrderID)
 	switch {
-	case isOfNewestEntry(s, summary.OrderID) && !summary.Gated:
-		progress = summary.Progress.OfOrder
-	case isOfNewestEntry(s, summary.OrderID) || s.Rollback != nil:
+	case newest == nil:
+		return timeline.Observation{}
+	case isOfNewest && !summary.Gated:
+		return observationOf(summary.Progress.OfOrder)
+	case isOfNewest || s.Rollback != nil:
 		return timeline.Observation{} // A window has closed during the rollout, or the rollback has not begun.
 	}
-	return timeline.Observation{Known: progress.Known, Applied: progress.Applied, Healthy: progress.Healthy}
+
+	delivered := summary.Progress.OfDeliveries
+	if newest.AppliedTime == nil {
+		// Some members may still have the entry before. So the newest can fail here, but not succeed.
+		delivered.Applied = cmp.Or(delivered.Applied, delivered.Healthy)
+		delivered.Known = delivered.Known && !delivered.Applied.IsZero() && delivered.Applied.Reason != v1alpha1.ReasonPruneHeld
+	}
+	return observationOf(delivered)
+}
+
+func observationOf(members placement.Readiness) timeline.Observation {
+	return timeline.Observation{Known: members.Known, Applied: members.Applied, Healthy: members.Healthy}
 }
 
 // advanceHistory sets the newest entry's outcome, and begins a rollback if that calls for one.

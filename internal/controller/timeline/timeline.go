@@ -21,6 +21,8 @@ type Finding struct {
 	Inputs string
 	// Entry is set if the objects have changed, and the target has been given them.
 	Entry *v1alpha1.HistoryEntry
+	// DuringRollback makes the finding void once no rollback is in force. Its inputs have not been applied.
+	DuringRollback bool
 	// EndsRollback is set if the source no longer gives the objects that were rolled back.
 	EndsRollback bool
 	// RollbackChanges is set if the target has been given the objects of a rollback.
@@ -37,7 +39,7 @@ func NewestNumber(status v1alpha1.SubscriptionStatus) int64 {
 
 // Accept puts a finding into the status.
 func Accept(status *v1alpha1.SubscriptionStatus, finding Finding) {
-	if finding.After != NewestNumber(*status) {
+	if finding.After != NewestNumber(*status) || finding.DuringRollback && status.Rollback == nil {
 		return
 	}
 	if finding.Inputs != "" {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -151,4 +152,16 @@ func TestAnyRunOfEventsKeepsTheRules(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestWhatWasComparedDuringARollbackIsComparedAgainAfterIt(t *testing.T) {
+	var s v1alpha1.SubscriptionStatus
+	Accept(&s, newChange(s))
+	if err := errors.Join(Answer(&s, "1", start), Answer(&s, v1alpha1.RollbackToSource, start)); err != nil {
+		t.Fatal(err)
+	}
+	Accept(&s, Finding{After: NewestNumber(s), Inputs: "rolled back", DuringRollback: true})
+	if s.ComparedInputs != "" {
+		t.Errorf("%q counts as admitted", s.ComparedInputs)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -28,7 +29,8 @@ type generatedValue struct {
 }
 
 // keepGenerated gives each generated value in rendered its value in current, in place. again is
-// a second render. It returns the names of the objects that it has changed.
+// a second render. Of two current objects with one name, the later counts.
+// It returns the names of the objects that it has changed.
 func keepGenerated(rendered, again, current []*unstructured.Unstructured) []string {
 	values := findGenerated(rendered, again, current)
 	slices.SortStableFunc(values, func(a, b generatedValue) int { return cmp.Compare(len(a.rendered), len(b.rendered)) })
@@ -51,6 +53,14 @@ func keepGenerated(rendered, again, current []*unstructured.Unstructured) []stri
 		changed[value.object] = true
 	}
 	return slices.Sorted(maps.Keys(changed))
+}
+
+// withGenerated returns the objects on which two renders disagree.
+func withGenerated(rendered, again []*unstructured.Unstructured) []*unstructured.Unstructured {
+	againByName := byName(again)
+	return slices.DeleteFunc(slices.Clone(rendered), func(object *unstructured.Unstructured) bool {
+		return reflect.DeepEqual(object.Object, againByName[nameOf(object)])
+	})
 }
 
 func findGenerated(rendered, again, current []*unstructured.Unstructured) []generatedValue {

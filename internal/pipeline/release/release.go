@@ -10,8 +10,6 @@ package release
 import (
 	"context"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -155,21 +153,6 @@ func renderRevision(ctx context.Context, request Request, next header) (render.R
 	input.Release.Upgrade = next.isUpgrade()
 	input.Release.Host = request.Stored.Host.String()
 	return request.Renderer.Render(ctx, input)
-}
-
-// withCurrentGenerated renders a revision a second time, to find the values that the chart
-// generates, and gives those the values that they have in the current release.
-func withCurrentGenerated(ctx context.Context, request Request, next header, rendered render.Result, current state) (render.Result, error) {
-	again, err := renderRevision(ctx, request, next)
-	if err != nil {
-		return render.Result{}, err
-	}
-	changed := keepGenerated(rendered.Objects, again.Objects, current.Objects)
-	if len(changed) > 0 {
-		rendered.Notes = append(rendered.Notes, "the rollback has kept the values that the chart generated in "+strings.Join(changed, ", "))
-		rendered.Secrets = slices.Concat(rendered.Secrets, current.Secrets)
-	}
-	return rendered, nil
 }
 
 // InputsDigest changes with the chart's files, its values and the release's name. A weak

@@ -76,6 +76,30 @@ func TestAnOfflineMemberRollsNothingBack(t *testing.T) {
 	n.subscribe("shop", n.everywhere(), inline(configMap("a", "2")), "onFailure: Rollback")
 	n.hasHistory("shop", "2 Healthy, 1 Healthy")
 	must(t, online.has(texts{"a": "2"}))
+
+	t.Log("not even if it halts the rollout")
+	canaryFirst := n.everywhere("rollout: {groups: [{matchLabels: {name: b}}]}")
+	n.subscribe("shop", canaryFirst, inline(configMap("a", "3")), "onFailure: Rollback", "progressDeadline: 1s")
+	entry := n.await("shop", v1alpha1.ReasonRolloutHalted, "number: 3").History[0]
+	must(t, equal("the deadline counts", entry.ProgressingSince != nil, false))
+}
+
+func TestARollbackTakesNoWaitingChangeAlongAndReachesEveryMember(t *testing.T) {
+	n := newTenant(t)
+	members := []*member{n.push("a", shared.a), n.push("b", shared.b), n.push("c", shared.c)}
+	paced := "rollout: {maxConcurrent: 1}"
+	n.subscribe("shop", n.everywhere(paced), inline(configMap("a", "good")))
+	n.ready("shop", "summary: 3/3")
+	n.subscribe("shop", n.everywhere(paced), inline(configMap("a", "bad")))
+	n.hasHistory("shop", "2 Healthy, 1 Healthy")
+
+	withoutC := fmt.Sprintf("placement: {%s, clusterSelector: {matchLabels: {test: %s}, matchExpressions: [{key: name, operator: NotIn, values: [c]}]}}", paced, n.id)
+	n.subscribe("shop", withoutC, inline(configMap("a", "newer")), "approval: Manual")
+	n.await("shop", v1alpha1.ReasonAwaitingApproval)
+	n.annotate("shop", v1alpha1.AnnotationRollbackTo, "1")
+	n.hasHistory("shop", "3 Healthy to 1, 2 Healthy, 1 Healthy")
+	n.await("shop", v1alpha1.ReasonAwaitingApproval)
+	must(t, errors.Join(members[0].has(texts{"a": "good"}), members[1].has(texts{"a": "good"}), members[2].has(texts{"a": "bad"})))
 }
 
 func TestAFleetsChangeWaitsForApproval(t *testing.T) {

@@ -221,6 +221,21 @@ func TestAChartThatIsNotHealthyInTimeIsRolledBackOnce(t *testing.T) {
 	n.hasHistory("shop", "5 Healthy to 3, 4 Failed, 3 Healthy to 1, 2 Failed, 1 Healthy")
 }
 
+func TestARollbackKeepsThePasswordInUseAndNotOneThatWasNeverApplied(t *testing.T) {
+	n := newTenant(t)
+	repository := newChartRepository(t, files{
+		"password.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: "{{ randAlphaNum 12 }}"}}`,
+		"migrate.yaml":  hookPod("migrate", "helm.sh/hook: pre-upgrade"),
+	})
+	n.subscribe("shop", repository.source(), "onFailure: Rollback")
+	n.ready("shop")
+	before := read(n, "db", &corev1.Secret{})
+	repository.change(files{"chart/values.yaml": "tag: bad"})
+	n.endHook("migrate", corev1.PodFailed)
+	n.hasHistory("shop", "3 Healthy to 1, 2 Failed, 1 Healthy")
+	must(t, equal("the Secret's version", read(n, "db", &corev1.Secret{}).ResourceVersion, before.ResourceVersion))
+}
+
 func TestARequestRendersAnUnchangedChartAgain(t *testing.T) {
 	n := newTenant(t)
 	repository := newChartRepository(t, lifeCycleTemplates())
@@ -311,7 +326,9 @@ func TestARollbackDoesNotDeleteWhatTheChangeTookOver(t *testing.T) {
 	must(t, containsAll(strings.Join(status.Warnings, "\n"), "data", "taken over"))
 	n.holds(files{"a": "1", "b": "1", "data": "1"})
 
-	t.Log("the next change does")
+	t.Log("the next change does, so it needs approval")
+	n.subscribe("b", repository.eager("b"), "approval: OnPrune")
 	repository.commit(files{"b/newer.yaml": manifest("newer", "1")})
+	n.setAnnotation("b", v1alpha1.AnnotationApprove, n.await("b", v1alpha1.ReasonAwaitingApproval).Status.PendingApproval.ID)
 	n.reaches(files{"a": "1", "b": "1", "newer": "1"})
 }

@@ -180,7 +180,9 @@ func mustLeave(s *Snapshot, m *Member) bool { return s.IsDeleted() || m.Admissio
 // has yet to render it. Otherwise a failing source, chart or patch would let only the deleting
 // half of a move through.
 func mayRemoveDeselected(s *Snapshot) bool {
-	if !s.Unresolved.IsZero() {
+	// With clustersFrom the objects select the members, so a removal is a prune.
+	keepsMembers := s.KeepMembers && s.Subscription.Spec.Placement.ClustersFrom == ""
+	if keepsMembers || !s.Unresolved.IsZero() {
 		return false
 	}
 	selected := s.Selected()

@@ -27,6 +27,8 @@ type Snapshot struct {
 	Revision string
 	// Frozen is why nothing may change, if it is set.
 	Frozen status.NotReady
+	// KeepMembers delays the removal from members that the placement no longer selects.
+	KeepMembers bool
 	// Members has every member of the fleet, sorted by name.
 	Members []*Member
 	// Unresolved is why it is not known which members should have the Subscription, if it is set.
