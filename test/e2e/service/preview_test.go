@@ -42,10 +42,8 @@ var (
 
 func (l layout) mutated(random *rand.Rand) layout {
 	next := layout{children: maps.Clone(l.children), objects: maps.Clone(l.objects), region: l.region}
-	if random.IntN(2) == 0 {
-		child := childNames[1+random.IntN(len(childNames)-1)]
-		next.children[child] = !next.children[child]
-	}
+	toggled := childNames[1+random.IntN(len(childNames)-1)]
+	next.children[toggled] = !next.children[toggled]
 	if random.IntN(3) == 0 {
 		next.region = fmt.Sprint("region-", random.IntN(1000))
 	}
