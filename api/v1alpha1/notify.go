@@ -26,6 +26,11 @@ type Receiver struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=8
 	On []NoticeKind `json:"on,omitempty"`
+	// UnquotedOn is the same as On. kubectl reads the key on as true unless it is in quotes.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=8
+	UnquotedOn []NoticeKind `json:"true,omitempty"`
 }
 
 // ReceiverType is a kind of service that takes notices.

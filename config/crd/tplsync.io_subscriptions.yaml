@@ -481,6 +481,21 @@ spec:
                       x-kubernetes-validations:
                       - message: the Secret must be in the Subscription's namespace
                         rule: '!has(self.__namespace__)'
+                    "true":
+                      description: UnquotedOn is the same as On. kubectl reads the
+                        key on as true unless it is in quotes.
+                      items:
+                        description: NoticeKind is something that happens to a Subscription.
+                        enum:
+                        - Applied
+                        - Failed
+                        - RolledBack
+                        - Recovered
+                        - AwaitingApproval
+                        type: string
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-type: set
                     type:
                       description: Type is the kind of service.
                       enum:

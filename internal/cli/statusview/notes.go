@@ -10,6 +10,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/control"
 	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -90,12 +91,9 @@ func describeChanges(changes *v1alpha1.Changes) string {
 	if changes == nil {
 		return ""
 	}
-	text := fmt.Sprintf(": %d created, %d changed, %d pruned", changes.Created, changes.Changed, changes.Pruned)
-	named := changes.PrunedObjects[:min(len(changes.PrunedObjects), maxNamed)]
-	if len(named) == 0 {
-		return text
-	}
-	return text + " (" + strings.Join(named, ", ") + andMore(int(changes.Pruned)-len(named)) + ")"
+	short := *changes
+	short.PrunedObjects = changes.PrunedObjects[:min(len(changes.PrunedObjects), maxNamed)]
+	return ": " + status.DescribeChanges(short)
 }
 
 func andMore(count int) string {

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/history"
@@ -26,7 +25,7 @@ func RolledBack(s v1alpha1.SubscriptionStatus) status.NotReady {
 func AwaitsApproval(pending v1alpha1.PendingApproval) status.NotReady {
 	message := fmt.Sprintf("revision %s waits for \"tplsync approve\"", pending.Revision)
 	if changes := pending.Changes; changes != nil {
-		message += fmt.Sprintf(": it would create %d, change %d and prune %d%s", changes.Created, changes.Changed, changes.Pruned, prunedNames(*changes))
+		message += ": it would " + status.DescribePending(*changes)
 	}
 	return status.Progressing(v1alpha1.ReasonAwaitingApproval, message)
 }
@@ -59,21 +58,10 @@ func describe(entry v1alpha1.HistoryEntry) string {
 		text += fmt.Sprintf(", a rollback to entry %d", entry.RollbackTo)
 	}
 	if changes := entry.Changes; changes != nil {
-		text += fmt.Sprintf(": %d created, %d changed, %d pruned%s", changes.Created, changes.Changed, changes.Pruned, prunedNames(*changes))
+		text += ": " + status.DescribeChanges(*changes)
 	}
 	if entry.Subject != "" {
 		text += fmt.Sprintf("; %q by %s", entry.Subject, entry.Author)
 	}
 	return text
-}
-
-func prunedNames(changes v1alpha1.Changes) string {
-	if len(changes.PrunedObjects) == 0 {
-		return ""
-	}
-	names := strings.Join(changes.PrunedObjects, ", ")
-	if more := int(changes.Pruned) - len(changes.PrunedObjects); more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	return " (" + names + ")"
 }

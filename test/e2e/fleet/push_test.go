@@ -169,11 +169,18 @@ func TestRequestsForAChangeAndAtRest(t *testing.T) {
 			`patches: [{target: {name: a}, clusterSelector: {matchLabels: {name: a}}, patch: "data: {text: `+text+`}"}]`)
 		n.ready("shop", "summary: 2/2")
 	}
+	hasEvents := func(want int) {
+		n.eventually(func() error {
+			return equal("Events", len(n.work().Where(apiproxy.Like(apiproxy.Request{Resource: "events"}))), want)
+		})
+	}
 	subscribe("one")
+	hasEvents(1)
 	a.link.Reset()
 	b.link.Reset()
 	earlier := len(n.work())
 	subscribe("two")
+	hasEvents(2)
 	n.awaitHubStep("shop")
 
 	var got []string
@@ -184,7 +191,9 @@ func TestRequestsForAChangeAndAtRest(t *testing.T) {
 	}
 	slices.Sort(got)
 	// A payload's life, the Delivery and its acknowledgement; two writes to the record, and the object.
-	want := "create secrets, delete secrets, get secrets, patch configmaps, patch deliveries, update deliveries, update secrets, update secrets"
+	// For the history: a read of the last entry, the new one, and an Event.
+	want := "create events, create secrets, create secrets, delete secrets, get secrets, get secrets, " +
+		"patch configmaps, patch deliveries, update deliveries, update secrets, update secrets"
 	must(t, equal("requests", strings.Join(got, ", "), want))
 
 	earlier = len(n.work())

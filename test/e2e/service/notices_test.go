@@ -108,3 +108,12 @@ func TestASubscriptionsMetricsGoWithIt(t *testing.T) {
 	n.unsubscribe("shop")
 	n.eventually(func() error { return equal("the series exist", strings.Contains(scrape(), labels), false) })
 }
+
+func TestOnNeedsNoQuotes(t *testing.T) {
+	n := newTenant(t)
+	var notices inbox
+	receiver := strings.Replace(n.receiver("Webhook", &notices), "{type:", "{on: [AwaitingApproval], type:", 1)
+	n.subscribe("shop", inline(configMap("a", "1")), "approval: Manual", "notify: ["+receiver+"]")
+	pending := n.await("shop", v1alpha1.ReasonAwaitingApproval).Status.PendingApproval
+	n.eventually(notices.has("AwaitingApproval " + pending.Revision))
+}

@@ -153,10 +153,11 @@ func Ongoing(sub *v1alpha1.Subscription) []Notice {
 
 // IsWanted reports whether a receiver is told of a kind of notice.
 func IsWanted(receiver v1alpha1.Receiver, kind v1alpha1.NoticeKind) bool {
-	if len(receiver.On) == 0 {
+	wanted := slices.Concat(receiver.On, receiver.UnquotedOn)
+	if len(wanted) == 0 {
 		return kind != v1alpha1.NoticeAwaitingApproval
 	}
-	return slices.Contains(receiver.On, kind)
+	return slices.Contains(wanted, kind)
 }
 
 func about(kind v1alpha1.NoticeKind, entry v1alpha1.HistoryEntry) Notice {

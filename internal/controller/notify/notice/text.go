@@ -44,24 +44,12 @@ func (n Notice) Details() []string {
 		lines = append(lines, label+n.Subject+prefixed(", by ", n.Author))
 	}
 	if n.Changes != nil {
-		lines = append(lines, "Objects: "+describe(*n.Changes))
+		lines = append(lines, "Objects: "+status.DescribeChanges(*n.Changes))
 	}
 	for i, line := range lines {
 		lines[i] = status.Clip(line)
 	}
 	return lines
-}
-
-func describe(changes v1alpha1.Changes) string {
-	text := fmt.Sprintf("%d created, %d changed, %d pruned", changes.Created, changes.Changed, changes.Pruned)
-	if len(changes.PrunedObjects) == 0 {
-		return text
-	}
-	names := strings.Join(changes.PrunedObjects, ", ")
-	if unnamed := int(changes.Pruned) - len(changes.PrunedObjects); unnamed > 0 {
-		names += fmt.Sprintf(" and %d more", unnamed)
-	}
-	return text + " (" + names + ")"
 }
 
 // prefixed returns a value with a prefix, or nothing for an empty value.
