@@ -61,6 +61,9 @@ func (l layout) mutated(random *rand.Rand) layout {
 		if random.IntN(3) == 0 || object.text == "" {
 			object.text = fmt.Sprint("text-", random.IntN(1000))
 		}
+		if name == "immutable" {
+			object.text += "x" // It is recreated whenever it stays.
+		}
 		next.objects[name] = object
 	}
 	return next
@@ -378,6 +381,6 @@ func TestPreviewOfANewChildWhoseRightsAndKindsComeWithIt(t *testing.T) {
 
 	admin := newTerminal(t, n.Kubeconfig)
 	admin.write(content)
-	t.Log(admin.run(1, "preview --source . -n "+n.namespace,
-		"root: 6 created, 1 unchanged", "inline: 1 created", "team: 2 created", "this change alters roles or bindings", "has created its CRD"))
+	admin.run(1, "preview --source . -n "+n.namespace,
+		"root: 6 created, 1 unchanged", "inline: 1 created", "team: 2 created", "this change alters roles or bindings", "has created its CRD")
 }
