@@ -90,8 +90,8 @@ func (o options) check(arguments []string) error {
 		return errors.New("--hub-kubeconfig and --cluster-name need each other")
 	case o.shard != "" && o.clusterName != "":
 		return errors.New("an agent has no --shard")
-	case isOn(o.webhookAddress) && (o.shard != "" || o.clusterName != ""):
-		return errors.New("a shard or an agent has no --webhook-bind-address: only the manager checks sources")
+	case isOn(o.webhookAddress) && o.clusterName != "":
+		return errors.New("an agent has no --webhook-bind-address: only the manager checks sources")
 	case isBad(o.shard) || isBad(o.clusterName):
 		return errors.New("--shard and --cluster-name take lower-case letters, digits and dashes")
 	case o.heartbeat < time.Second || o.heartbeat > 24*time.Hour:

@@ -31,7 +31,7 @@ func roleOf(o options) role {
 	case o.clusterName != "":
 		return role{name: "tplsync-agent-" + o.clusterName, add: addAgent}
 	case o.shard != "":
-		return role{name: "tplsync-manager-" + o.shard, cache: hubCache(o), add: addPush}
+		return role{name: "tplsync-manager-" + o.shard, cache: hubCache(o), add: addShard}
 	}
 	return role{name: "tplsync-manager", cache: hubCache(o), add: addHub}
 }
@@ -53,6 +53,14 @@ func addHub(ctx context.Context, mgr manager.Manager, o options, renderer *rende
 		return err
 	}
 	return errors.Join(metrics.Add(mgr), addWebhooks(ctx, mgr, o), member.AddContact(mgr), addPush(ctx, mgr, o, renderer))
+}
+
+// addShard accepts the flag for webhooks, because a shard's Deployment is a copy of the manager's.
+func addShard(ctx context.Context, mgr manager.Manager, o options, renderer *render.Renderer) error {
+	if isOn(o.webhookAddress) {
+		mgr.GetLogger().Info("--webhook-bind-address has no effect on a shard, which checks no sources")
+	}
+	return addPush(ctx, mgr, o, renderer)
 }
 
 func addWebhooks(ctx context.Context, mgr manager.Manager, o options) error {

@@ -85,8 +85,8 @@ func (a *app) showPending(ctx context.Context, names []string, selection selecti
 			a.describePending(sub)
 		}
 	}
-	if a.json() {
-		a.screen.JSON(document)
+	if a.printsData() {
+		a.screen.Data(document)
 	}
 	if len(document.Subscriptions) == 0 {
 		a.screen.Note("no change waits for approval")

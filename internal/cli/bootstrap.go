@@ -191,7 +191,7 @@ func (b *bootstrapper) applyHost(ctx context.Context, host *bootstrapHost) error
 // showHost shows a result at once, unless it is for the one JSON document.
 func (b *bootstrapper) showHost(host *bootstrapHost, result report.Result, style display.Style) {
 	host.results = append(host.results, result)
-	if b.json() {
+	if b.printsData() {
 		b.advise(result.Objects)
 	} else {
 		b.show(result, style)
@@ -207,7 +207,7 @@ func (b *bootstrapper) showJSON() {
 			output.Hosts = append(output.Hosts, toJSON(result))
 		}
 	}
-	if b.json() && len(output.Hosts) > 0 {
-		b.screen.JSON(output)
+	if b.printsData() && len(output.Hosts) > 0 {
+		b.screen.Data(output)
 	}
 }

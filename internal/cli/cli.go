@@ -100,8 +100,8 @@ Objects of the previous order that are not in the new one are pruned (deleted).`
 	return root
 }
 
-// json reports whether the output is for programs. With -o yaml, the screen writes the same values as YAML.
-func (a *app) json() bool { return a.output.value == "json" || a.output.value == "yaml" }
+// printsData reports whether the output is for programs. With -o yaml, the screen writes the same values as YAML.
+func (a *app) printsData() bool { return a.output.value == "json" || a.output.value == "yaml" }
 
 func (a *app) setUpLogging() error {
 	if a.verbosity < 0 {

@@ -71,12 +71,12 @@ func (a *app) diff(ctx context.Context, j job, limit timeout) error {
 
 func (a *app) showPlan(plan report.Plan, diffs map[objectKey]string) {
 	defer a.advise(plan.Objects)
-	if a.json() {
+	if a.printsData() {
 		document := toJSON(plan.Result)
 		for i, object := range plan.Objects {
 			document.Objects[i].Diff = diffs[keyOf(object)]
 		}
-		a.screen.JSON(document)
+		a.screen.Data(document)
 		return
 	}
 	style := display.Style{DryRun: true}

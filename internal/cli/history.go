@@ -73,14 +73,14 @@ type subscriptionHistory struct {
 }
 
 func (a *app) showHistories(subs []*v1alpha1.Subscription, showNames bool) {
-	if a.json() {
+	if a.printsData() {
 		var document historiesJSON
 		for _, sub := range subs {
 			entries := append([]v1alpha1.HistoryEntry{}, sub.Status.History...) // never null
 			document.Subscriptions = append(document.Subscriptions,
 				subscriptionHistory{Namespace: sub.Namespace, Name: sub.Name, History: entries, Rollback: sub.Status.Rollback})
 		}
-		a.screen.JSON(document)
+		a.screen.Data(document)
 		return
 	}
 	rows := historyRows(subs)

@@ -38,8 +38,8 @@ func (a *app) showEntry(ctx context.Context, client control.Client, sub *v1alpha
 	if changes.Warning != "" {
 		a.screen.Warning(changes.Warning)
 	}
-	if a.json() {
-		a.screen.JSON(entryJSON{Namespace: sub.Namespace, Name: sub.Name, Entry: changes.Entry, Objects: objects, Warning: changes.Warning})
+	if a.printsData() {
+		a.screen.Data(entryJSON{Namespace: sub.Namespace, Name: sub.Name, Entry: changes.Entry, Objects: objects, Warning: changes.Warning})
 		return nil
 	}
 

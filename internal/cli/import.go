@@ -80,8 +80,8 @@ func (a *app) importHelm(ctx context.Context, name string, options helmimport.Op
 }
 
 func (a *app) showImport(imported helmimport.Import) error {
-	if a.json() {
-		a.screen.JSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": imported.Objects()})
+	if a.printsData() {
+		a.screen.Data(map[string]any{"apiVersion": "v1", "kind": "List", "items": imported.Objects()})
 		return nil
 	}
 	for _, object := range imported.Objects() {

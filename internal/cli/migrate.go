@@ -189,8 +189,8 @@ func progressOf(sub *v1alpha1.Subscription, flags migrateFlags) (migrationProgre
 }
 
 func (a *app) showMigration(progress migrationProgress) {
-	if a.json() {
-		a.screen.JSONLine(progress)
+	if a.printsData() {
+		a.screen.DataLine(progress)
 	} else {
 		a.screen.Line(fmt.Sprintf("%-10s %s", progress.Step, progress.Message))
 	}

@@ -50,8 +50,8 @@ func (a *app) finish(result report.Result, err error, style display.Style) error
 }
 
 func (a *app) show(result report.Result, style display.Style) {
-	if a.json() {
-		a.screen.JSON(toJSON(result))
+	if a.printsData() {
+		a.screen.Data(toJSON(result))
 	} else {
 		a.screen.Objects(result.Objects, style)
 		a.screen.Summary(result, style)

@@ -154,9 +154,9 @@ func (a *app) showPreview(result preview.Report, format string) {
 		a.screen.Markdown(result.Markdown())
 	case "yaml":
 		a.screen.UseYAML()
-		a.screen.JSON(result)
+		a.screen.Data(result)
 	case "json":
-		a.screen.JSON(result)
+		a.screen.Data(result)
 	default:
 		printPreview(a.screen, result)
 	}

@@ -74,8 +74,8 @@ func (a *app) request(ctx context.Context, names []string, flags requestFlags, a
 	if flags.wait {
 		a.awaitAll(ctx, client, results)
 	}
-	if a.json() {
-		a.screen.JSON(requestsJSON{Subscriptions: results})
+	if a.printsData() {
+		a.screen.Data(requestsJSON{Subscriptions: results})
 	}
 	if code := exitCodeFor(results); code != exitDone {
 		return &exitError{code: code}
@@ -167,7 +167,7 @@ func hintFor(result *requestResult) string {
 
 // resultLine writes a line of the text output. With -o json, stdout has the document alone.
 func (a *app) resultLine(text string) {
-	if !a.json() {
+	if !a.printsData() {
 		a.screen.Line(text)
 	}
 }

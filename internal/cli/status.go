@@ -109,8 +109,8 @@ func (a *app) status(ctx context.Context, load statusLoader, flags statusFlags) 
 	if err != nil {
 		return err
 	}
-	if a.json() {
-		a.screen.JSON(result.document())
+	if a.printsData() {
+		a.screen.Data(result.document())
 	} else {
 		result.print(a, flags)
 	}

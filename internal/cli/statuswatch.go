@@ -44,8 +44,8 @@ func (a *app) watchStatus(ctx context.Context, load statusLoader, flags statusFl
 }
 
 func (a *app) showChange(result statusResult, flags statusFlags) {
-	if a.json() {
-		a.screen.JSONLine(result.document())
+	if a.printsData() {
+		a.screen.DataLine(result.document())
 	} else {
 		a.screen.NewPage("As of " + time.Now().Format(time.TimeOnly))
 		result.print(a, flags)

@@ -23,8 +23,8 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			v := versionJSON{Version: version.Get(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-			if a.json() {
-				a.screen.JSON(v)
+			if a.printsData() {
+				a.screen.Data(v)
 			} else {
 				a.screen.Line(fmt.Sprintf("tplsync %s (%s, %s)", v.Version, v.Go, v.Platform))
 			}

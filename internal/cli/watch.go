@@ -263,8 +263,8 @@ func (w *watcher) submit(read manifests, policy synchronizer.PrunePolicy) error 
 	}
 	w.progress.reset(result.Objects)
 	result.Objects = w.explainDelay(result.Objects)
-	if w.app.json() {
-		w.app.screen.JSONLine(toJSON(result))
+	if w.app.printsData() {
+		w.app.screen.DataLine(toJSON(result))
 		w.app.advise(result.Objects)
 	} else {
 		w.app.show(result, display.Style{})
@@ -297,8 +297,8 @@ func (w *watcher) showProgress(objects []report.Object) {
 	objects = w.explainDelay(objects)
 	switch {
 	case len(objects) == 0:
-	case w.app.json():
-		w.app.screen.JSONLine(toJSON(report.Result{Host: w.job.order.Host, Objects: objects}))
+	case w.app.printsData():
+		w.app.screen.DataLine(toJSON(report.Result{Host: w.job.order.Host, Objects: objects}))
 	default:
 		w.app.screen.Objects(objects, display.Style{})
 	}

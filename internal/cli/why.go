@@ -76,8 +76,8 @@ func (a *app) why(ctx context.Context, kindName, name string, flags whyFlags) er
 		return fmt.Errorf("cannot read the %s %s: %w", kind.Kind, name, err)
 	}
 
-	if a.json() {
-		a.screen.JSON(answer)
+	if a.printsData() {
+		a.screen.Data(answer)
 	} else {
 		a.showAnswer(answer)
 	}

@@ -30,7 +30,7 @@ func TestEverythingIsEscaped(t *testing.T) {
 		"Summary": func(s *Screen) { s.Summary(report.Result{Objects: []report.Object{object}}, Style{}) },
 		"Diff":    func(s *Screen) { s.Diff(unified) },
 		"Tables":  func(s *Screen) { s.Tables(table) },
-		"JSON":    func(s *Screen) { s.JSON(object) },
+		"JSON":    func(s *Screen) { s.Data(object) },
 		"YAML":    func(s *Screen) { s.YAMLDocument(object) },
 		"Error":   func(s *Screen) { s.Error(hostile) },
 		"Warning": func(s *Screen) { s.Warning(hostile) },
@@ -56,7 +56,7 @@ func TestEscapeKeepsTextAndOneLine(t *testing.T) {
 func TestEscapedJSONDecodesAlike(t *testing.T) {
 	want := strings.ToValidUTF8(hostile, "") + "é😀"
 	var out strings.Builder
-	New(&out, &out).JSONLine(want)
+	New(&out, &out).DataLine(want)
 	var got string
 	if err := json.Unmarshal([]byte(out.String()), &got); err != nil || got != want {
 		t.Errorf("got %q, %v; want %q", got, err, want)

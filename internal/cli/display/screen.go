@@ -127,8 +127,8 @@ func (w logWriter) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// JSON writes a command's only value, indented. After UseYAML it writes YAML.
-func (s *Screen) JSON(value any) {
+// Data writes a command's only value, as indented JSON. After UseYAML it writes YAML.
+func (s *Screen) Data(value any) {
 	if s.useYAML {
 		s.yaml(value, "")
 	} else {
@@ -136,8 +136,8 @@ func (s *Screen) JSON(value any) {
 	}
 }
 
-// JSONLine writes one value of a stream, on one line. After UseYAML it writes a YAML document.
-func (s *Screen) JSONLine(value any) {
+// DataLine writes one value of a stream, as one line of JSON. After UseYAML it writes a YAML document.
+func (s *Screen) DataLine(value any) {
 	if s.useYAML {
 		s.YAMLDocument(value)
 	} else {

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// UseYAML makes JSON and JSONLine write the same values as YAML.
+// UseYAML makes Data and DataLine write the same values as YAML.
 func (s *Screen) UseYAML() { s.useYAML = true }
 
 // YAMLDocument writes a value as one document of a YAML stream.

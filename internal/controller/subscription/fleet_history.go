@@ -122,16 +122,15 @@ func fixedGate(cause status.NotReady) placement.Gate {
 func (f *fleetTarget) syncRolledBack(ctx context.Context, req request, res *result) {
 	id := rollbackOrder(req, res.wanted)
 	if res.recorded != id || req.last.desired != req.desired {
-		err := f.submitRollback(ctx, req, id, res)
-		if err == nil {
-			req.markStale() // The source is read in another attempt, so that the status need not wait for it.
+		if err := f.submitRollback(ctx, req, id, res); err != nil {
+			res.recorded = orderID{}
+			res.rollbackFailure = rollbackFailure(err)
+			order := f.newOrder(req.sub)
+			order.Frozen = res.rollbackFailure
+			_ = f.placer.Submit(ctx, order)
+		} else if defersSource(req) {
 			return
 		}
-		res.recorded = orderID{}
-		res.rollbackFailure = rollbackFailure(err)
-		order := f.newOrder(req.sub)
-		order.Frozen = res.rollbackFailure
-		_ = f.placer.Submit(ctx, order)
 	}
 
 	revision := f.resolve(ctx, req, res)

@@ -13,12 +13,11 @@ import (
 func (l *localTarget) syncRolledBack(ctx context.Context, req request, state report.Status, res *result) error {
 	id := rollbackOrder(req, res.wanted)
 	if res.recorded != id || req.forcesSync() || status.Queued(state) {
-		err := l.submitRollback(ctx, req, id, res)
-		if err == nil {
-			req.markStale() // The source is read in another attempt, so that the status need not wait for it.
+		if err := l.submitRollback(ctx, req, id, res); err != nil {
+			res.rollbackFailure = rollbackFailure(err)
+		} else if defersSource(req) {
 			return nil
 		}
-		res.rollbackFailure = rollbackFailure(err)
 	}
 
 	revision, err := l.sources.resolve(ctx, req.sub, req.markStale)

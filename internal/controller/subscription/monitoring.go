@@ -16,7 +16,7 @@ func (r *reconciler) addMonitoring(sub *v1alpha1.Subscription, t *tracker, writt
 	now := time.Now()
 	metrics.TimeRevision(written, next, cmp.Or(t.lastStarted, now), now)
 
-	incident, due := notice.NextIncident(sub, written, *next, now)
+	incident, due := notice.NextIncident(sub, written, *next, t.last.notReady, now)
 	next.Incident = incident
 	if !due.IsZero() {
 		r.queue.AddAfter(reconcile.Request{NamespacedName: hostOf(sub)}, due.Sub(now))

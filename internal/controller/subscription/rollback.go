@@ -95,6 +95,16 @@ func (h historian) restore(ctx context.Context, sub *v1alpha1.Subscription, sour
 	return earlier, err
 }
 
+// defersSource leaves the source to the next attempt, and reports whether it has. The status of a
+// rollback then need not wait for a source that hangs. The answer to a sync has to include the source.
+func defersSource(req request) bool {
+	if req.forcesSync() {
+		return false
+	}
+	req.markStale()
+	return true
+}
+
 // rollbackFailure explains why a rollback's order could not be made.
 func rollbackFailure(err error) status.NotReady {
 	cause := status.For(err)

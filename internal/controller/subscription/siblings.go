@@ -105,13 +105,19 @@ func pruneGate(cache client.Reader, siblings *sibling.Coordinator) extension.Pru
 
 // childHealth counts a child Subscription as healthy while only its prunes are held. They
 // may be waiting for another child, which the parent writes once this one is healthy.
+// A Subscription that is among its own objects counts as healthy too, or it would wait for itself.
 type childHealth struct{ extension.HealthChecker }
 
 func (c childHealth) Check(live *unstructured.Unstructured) (report.Health, string) {
-	if live.GroupVersionKind() == subscriptionKind && onlyPrunesAreHeld(live) {
+	if live.GroupVersionKind() == subscriptionKind && (isOwnChild(live) || onlyPrunesAreHeld(live)) {
 		return report.Healthy, ""
 	}
 	return c.HealthChecker.Check(live)
+}
+
+func isOwnChild(live *unstructured.Unstructured) bool {
+	host, _ := extension.AnnotationMarker{}.Host(live)
+	return host == client.ObjectKeyFromObject(live)
 }
 
 func onlyPrunesAreHeld(live *unstructured.Unstructured) bool {

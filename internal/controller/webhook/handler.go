@@ -20,7 +20,11 @@ import (
 
 const (
 	maxBodySize = 4 << 20
-	// maxInProgress bounds the bodies in memory.
+	// smallBodySize covers most events. The rate bounds how many of those are being read.
+	smallBodySize = 64 << 10
+	// maxLargeBodies bounds the larger bodies in memory. Slow senders of those delay no small one.
+	maxLargeBodies = 16
+	// maxInProgress bounds the events that are being verified.
 	maxInProgress     = 16
 	requestsPerSecond = 20
 	requestBurst      = 200
@@ -59,17 +63,19 @@ type handler struct {
 	// check has a Subscription check its source. It does not block.
 	check func(types.NamespacedName)
 
-	rate       *rate.Limiter
-	inProgress *semaphore.Weighted
+	rate        *rate.Limiter
+	largeBodies *semaphore.Weighted
+	inProgress  *semaphore.Weighted
 }
 
 func newHandler(find findFunc, token tokenFunc, check func(types.NamespacedName)) *handler {
 	return &handler{
-		find:       find,
-		token:      token,
-		check:      check,
-		rate:       rate.NewLimiter(requestsPerSecond, requestBurst),
-		inProgress: semaphore.NewWeighted(maxInProgress),
+		find:        find,
+		token:       token,
+		check:       check,
+		rate:        rate.NewLimiter(requestsPerSecond, requestBurst),
+		largeBodies: semaphore.NewWeighted(maxLargeBodies),
+		inProgress:  semaphore.NewWeighted(maxInProgress),
 	}
 }
 
@@ -101,11 +107,13 @@ func (h *handler) handle(request *http.Request) answer {
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), answerTimeout)
 	defer cancel()
-	if h.inProgress.Acquire(ctx, 1) != nil {
-		return unavailable
+	isLarge := request.ContentLength < 0 || request.ContentLength > smallBodySize
+	if isLarge {
+		if h.largeBodies.Acquire(ctx, 1) != nil {
+			return unavailable
+		}
+		defer h.largeBodies.Release(1)
 	}
-	defer h.inProgress.Release(1)
-
 	body, err := io.ReadAll(request.Body)
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return tooLarge
@@ -120,6 +128,10 @@ func (h *handler) handle(request *http.Request) answer {
 	if err != nil {
 		return invalid(err.Error())
 	}
+	if h.inProgress.Acquire(ctx, 1) != nil {
+		return unavailable
+	}
+	defer h.inProgress.Release(1)
 	return h.act(ctx, pushed)
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/testing/testsource"
 )
 
 func TestAChildSubscriptionIsReplacedOnlyOnItsOwnAnnotation(t *testing.T) {
@@ -33,4 +34,13 @@ func TestAChildSubscriptionIsReplacedOnlyOnItsOwnAnnotation(t *testing.T) {
 	parent(`tplsync.io/recreate: "true"`, immutableChange)
 	n.reaches(files{})
 	n.applied("parent")
+}
+
+func TestASubscriptionAmongItsOwnObjectsBecomesReady(t *testing.T) {
+	n := newTenant(t)
+	repository := testsource.NewGit(t, testsource.Options{})
+	spec := git(repository.URL) + ", adopt: true"
+	repository.Commit(files{"root.yaml": subscription("root", spec), "a.yaml": manifest("a", "1")})
+	n.subscribe("root", spec)
+	n.ready("root")
 }

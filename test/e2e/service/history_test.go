@@ -332,3 +332,17 @@ func TestARollbackDoesNotDeleteWhatTheChangeTookOver(t *testing.T) {
 	n.setAnnotation("b", v1alpha1.AnnotationApprove, n.await("b", v1alpha1.ReasonAwaitingApproval).Status.PendingApproval.ID)
 	n.reaches(files{"a": "1", "b": "1", "newer": "1"})
 }
+
+func TestTheAnswerToASyncDuringARollbackIncludesTheFix(t *testing.T) {
+	n := newTenant(t)
+	repository := newMonorepo(t, nil)
+	n.subscribe("a", repository.idle("a"))
+	n.ready("a")
+	repository.commit(files{"a/a.yaml": manifest("a", "bad")})
+	n.syncNow("a")
+	n.setAnnotation("a", v1alpha1.AnnotationRollbackTo, "1")
+	n.hasHistory("a", "3 Healthy to 1, 2 Healthy, 1 Healthy")
+	repository.commit(files{"a/a.yaml": manifest("a", "fixed")})
+	n.syncNow("a")
+	must(t, equal("the rollback", n.get("a").Status.Rollback, nil))
+}

@@ -49,10 +49,11 @@ func scopeOf(cause status.NotReady) scope {
 }
 
 // NextIncident returns the incident for a Subscription's next status. If a failure
-// is still in its grace period, due is when to call again.
+// is still in its grace period, due is when to call again. attempt is why the source could not be
+// read or rendered, which the Ready condition does not give as its reason during a rollback.
 //
 // An incident changes only when there is news: its first failure, or the failure of another revision or change.
-func NextIncident(sub *v1alpha1.Subscription, before, next v1alpha1.SubscriptionStatus, now time.Time) (incident *v1alpha1.Incident, due time.Time) {
+func NextIncident(sub *v1alpha1.Subscription, before, next v1alpha1.SubscriptionStatus, attempt status.NotReady, now time.Time) (incident *v1alpha1.Incident, due time.Time) {
 	if len(sub.Spec.Notify) == 0 || sub.DeletionTimestamp != nil || isReady(next) {
 		return nil, time.Time{}
 	}
@@ -70,6 +71,9 @@ func NextIncident(sub *v1alpha1.Subscription, before, next v1alpha1.Subscription
 	}
 
 	cause := status.Read(next.Conditions, v1alpha1.ConditionReady, status.Pending)
+	if cause.Reason == v1alpha1.ReasonRolledBack && scopeOf(attempt) != noFailure {
+		cause = attempt
+	}
 	if scopeOf(cause) == noFailure {
 		// Retries show as progress between failures, and must not restart the grace period.
 		if open.Reason != "" || cause.Reason == v1alpha1.ReasonProgressing {

@@ -40,6 +40,8 @@ type story struct {
 	next v1alpha1.SubscriptionStatus
 	now  time.Time
 	due  time.Time
+	// attempt is what has kept the source from being rendered during a rollback.
+	attempt status.NotReady
 }
 
 func newStory(t fataler) *story {
@@ -104,7 +106,7 @@ func (s *story) tell(cause status.NotReady) (told []string) {
 	conditions := status.Conditions{List: &s.next.Conditions}
 	conditions.TrueUnless(v1alpha1.ConditionReady, cause, "")
 	conditions.PresentIf(v1alpha1.ConditionStalled, cause.Stalled, cause)
-	s.next.Incident, s.due = notice.NextIncident(&s.sub, s.sub.Status, s.next, s.now)
+	s.next.Incident, s.due = notice.NextIncident(&s.sub, s.sub.Status, s.next, s.attempt, s.now)
 	for _, n := range notice.Between(s.sub.Status, s.next, s.now) {
 		line := fmt.Sprint(n.Kind, " ", n.Revision, " ", n.Reason, n.From)
 		told = append(told, strings.TrimSpace(strings.ReplaceAll(line, "main@sha1:", "")))
@@ -182,6 +184,15 @@ func TestEachCommitThatDoesNotRenderIsTold(t *testing.T) {
 	s.see("c").write(unrendered, "Failed c RenderFailed", "c failed")
 	s.see("d").next.AppliedRevision = "main@sha1:d"
 	s.write(ready, "Recovered d RenderFailed")
+}
+
+func TestAFixThatDoesNotRenderIsToldDuringARollback(t *testing.T) {
+	s := healthyStory(t)
+	s.change("b").apply().end(v1alpha1.OutcomeHealthy).write(ready, "Applied b", "b succeeded")
+	s.rollBack("a").apply().end(v1alpha1.OutcomeHealthy).tell(rolledBack)
+	s.attempt = unrendered
+	s.see("c").write(rolledBack, "Failed c RenderFailed", "c failed")
+	s.write(rolledBack)
 }
 
 func TestWhatBreaksLaterIsNotTheCommitsFault(t *testing.T) {
