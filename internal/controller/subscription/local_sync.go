@@ -40,7 +40,7 @@ func (l *localTarget) sync(ctx context.Context, req request) result {
 	}
 	if err != nil {
 		res.notReady = status.For(err)
-		res.owesSync = req.forcesSync()
+		res.owesSync = req.forcesSync() && req.desired.rollback == 0 // A rollback needs no source for its part.
 	}
 	switch {
 	case err != nil && res.phase != terminal:
