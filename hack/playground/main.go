@@ -68,7 +68,7 @@ func withPlayground(ctx context.Context, use func(*playground) error, managerFla
 	defer func() { err = errors.Join(err, p.Stop()) }()
 
 	for _, args := range [][]string{
-		{"create", "-f", "config/crd", "-f", "config/manager/namespace.yaml", "-f", "hack/playground/demo/0-tenant.yaml"},
+		{"create", "-f", "config/crd", "-f", "config/manager/namespace.yaml", "-f", "config/rbac/users.yaml", "-f", "hack/playground/demo/0-tenant.yaml"},
 		{"wait", "--for=condition=Established", "--timeout=2m", "-f", "config/crd"},
 	} {
 		if _, err := p.kubectl(ctx, args...); err != nil {

@@ -35,7 +35,7 @@ func (a *app) loadNamed(ctx context.Context, c cluster, name string, records rec
 	case err != nil:
 		return namedStatus{}, err
 	case len(status.Sources) == 0 && len(subscriptions) == 0:
-		return namedStatus{}, fmt.Errorf("there is no host or Subscription %s", host)
+		return namedStatus{}, fmt.Errorf("there is no host or Subscription %s that you may see", host)
 	}
 
 	named := namedStatus{host: status}

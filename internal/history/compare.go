@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
@@ -76,6 +77,17 @@ func Compare(before, after Content) []Change {
 	var changes []Change
 	for _, c := range compare(before, after) {
 		changes = append(changes, c.Change)
+	}
+	return changes
+}
+
+// CompareRollback is Compare for a rollback, which deletes no data.
+func CompareRollback(before, after Content) []Change {
+	changes := Compare(before, after)
+	for i, change := range changes {
+		if change.Action == report.Pruned && mark.HasOwnData(schema.GroupKind{Group: change.Object.Group, Kind: change.Object.Kind}) {
+			changes[i].Action = report.Kept
+		}
 	}
 	return changes
 }

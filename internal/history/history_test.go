@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -138,6 +139,27 @@ func TestTheStoredFormatOpensWhole(t *testing.T) {
 		_, err := decode(compress.Compress([]byte(text)))
 		if !errors.Is(err, ErrUnreadable) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+func TestGeneratedValuesAreNoDifference(t *testing.T) {
+	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	render := func(password, host, setting string) Content {
+		return contentOf("Secret a "+encoded(password), "Secret b "+encoded("db:"+password+"@"+host), "ConfigMap c "+setting)
+	}
+	first, second := render("Xq81ab", "bad", "1"), render("Xr55cb", "bad", "1")
+	for name, c := range map[string]struct {
+		earlier Content
+		want    bool
+	}{
+		"another password":      {render("m0Pe4z", "bad", "1"), true},
+		"another setting":       {render("m0Pe4z", "bad", "2"), false},
+		"another text round it": {render("m0Pe4z", "good", "1"), false},
+		"other objects":         {contentOf("ConfigMap c 1"), false},
+	} {
+		if got := SameButForGenerated(c.earlier, first, second); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -90,7 +90,8 @@ type Operation string
 const (
 	OperationInstall Operation = "Install"
 	OperationUpgrade Operation = "Upgrade"
-	// OperationRollback also keeps each object that has left the order, if the host did not create it.
+	// OperationRollback also keeps each object that has left the order, if the host did not create
+	// it, or if it is a PersistentVolumeClaim, a PersistentVolume or one of tplsync's own kinds.
 	OperationRollback Operation = "Rollback"
 	// OperationNone runs no hook for the change. A later purge still runs its own.
 	OperationNone Operation = "None"

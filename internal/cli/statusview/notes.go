@@ -122,6 +122,9 @@ func driftNote(sub *v1alpha1.Subscription, objects []report.Object, commands Com
 		note.Command = commands.tplsync("resume", sub)
 	case sub.Spec.Suspend:
 		note.Command = commands.describeSubscription(sub)
+	case sub.Status.PendingApproval != nil:
+		note.Message += "; a sync undoes that once the change is approved"
+		note.Command = commands.describeSubscription(sub)
 	default:
 		note.Message += "; a sync undoes that"
 		note.Command = commands.tplsync("sync", sub)

@@ -42,12 +42,8 @@ func (h historian) mayDelete(ctx context.Context, sub *v1alpha1.Subscription, fo
 		return false, nil
 	}
 
-	// A rollback keeps the objects that were taken over, and the next change deletes them.
-	replaced := history.Find(sub.Status, entry.Number-1)
-	if replaced == nil {
-		return true, nil
-	}
-	rolledBack, isKnown, err := h.read(ctx, sub, *replaced)
+	// A rollback keeps data and the objects that were taken over, and the next change deletes them.
+	rolledBack, isKnown, err := h.readEntry(ctx, sub, entry.Number-1)
 	if !isKnown {
 		return true, err
 	}
@@ -68,7 +64,7 @@ func stillAwaitsApproval(req request, res *result) bool {
 	if !sameChange || last.desired != req.desired {
 		return false
 	}
-	res.awaitApproval(last.pending)
+	res.awaitApproval(req.sub, last.pending)
 	res.gatedOrder = last.gatedOrder
 	return true
 }
@@ -83,7 +79,7 @@ func stopsForApproval(req request, found *change, res *result) bool {
 		res.needsNoApproval = id
 		return false
 	}
-	res.awaitApproval(&v1alpha1.PendingApproval{
+	res.awaitApproval(req.sub, &v1alpha1.PendingApproval{
 		ID:       id,
 		Revision: res.wanted.Revision,
 		Subject:  status.Clip(found.commit.Subject),
@@ -93,8 +89,8 @@ func stopsForApproval(req request, found *change, res *result) bool {
 	return true
 }
 
-func (r *result) awaitApproval(pending *v1alpha1.PendingApproval) {
+func (r *result) awaitApproval(sub *v1alpha1.Subscription, pending *v1alpha1.PendingApproval) {
 	r.phase = awaitingApproval
 	r.pending = pending
-	r.notReady = timeline.AwaitsApproval(*pending)
+	r.notReady = timeline.AwaitsApproval(*pending, sub.Spec.Approval)
 }

@@ -141,10 +141,8 @@ func (f *fleetTarget) syncRolledBack(ctx context.Context, req request, res *resu
 	if req.desired.rollbackIsSpreading && (asksForApproval(req.sub.Spec) || f.gateIsClosed(ctx, req.sub, res)) {
 		return
 	}
-	candidate, err := f.render(ctx, req, *revision, res)
-	if err == nil {
-		err = f.history.checkRollback(ctx, req.sub, candidate, res)
-	}
+	render := func() (history.Candidate, error) { return f.render(ctx, req, *revision, res) }
+	err := f.history.checkRollback(ctx, req.sub, render, res)
 	if err != nil {
 		res.notReady = status.For(err)
 	}

@@ -67,7 +67,7 @@ func (h historian) compare(ctx context.Context, sub *v1alpha1.Subscription, cand
 	isKnown := sub.Status.AppliedRevision == "" // Nothing has been applied, so every object is new.
 	if newest != nil {
 		var err error
-		previous, isKnown, err = h.read(ctx, sub, *newest)
+		previous, isKnown, err = h.readEntry(ctx, sub, newest.Number)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +80,11 @@ func (h historian) compare(ctx context.Context, sub *v1alpha1.Subscription, cand
 		isKnown = len(previous.Views) > 0 && !mayDeleteMore(sub.Spec, res.known.fingerprint, fingerprint)
 	}
 
-	found := &change{candidate: candidate, commit: candidate.Revision.Commit(ctx)}
+	found := &change{candidate: candidate}
+	// If the commit is applied already, the change comes from the spec or from values.
+	if newest == nil || candidate.Revision.Name != sub.Status.AppliedRevision {
+		found.commit = candidate.Revision.Commit(ctx)
+	}
 	if isKnown && len(candidate.Views) > 0 {
 		found.candidate.Changes = history.Compare(previous, candidate.Content)
 		found.counts = history.Count(found.candidate.Changes)
@@ -104,11 +108,15 @@ func isChange(spec v1alpha1.SubscriptionSpec, previous, candidate history.Finger
 	return runsHooks || !candidate.SameObjects(previous)
 }
 
-// read returns false if an entry's content is lost.
-func (h historian) read(ctx context.Context, sub *v1alpha1.Subscription, entry v1alpha1.HistoryEntry) (history.Content, bool, error) {
+// readEntry returns false if an entry is not kept, or its content is lost.
+func (h historian) readEntry(ctx context.Context, sub *v1alpha1.Subscription, number int64) (history.Content, bool, error) {
+	entry := history.Find(sub.Status, number)
+	if entry == nil {
+		return history.Content{}, false, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	content, err := history.Read(ctx, h.server, sub, entry)
+	content, err := history.Read(ctx, h.server, sub, *entry)
 	if errors.Is(err, history.ErrUnreadable) {
 		klog.FromContext(ctx).V(1).Info("Cannot compare with the history", "cause", err)
 		return history.Content{}, false, nil

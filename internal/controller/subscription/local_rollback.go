@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tplsync/tplsync/internal/controller/timeline"
+	"github.com/tplsync/tplsync/internal/history"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
@@ -30,11 +31,11 @@ func (l *localTarget) syncRolledBack(ctx context.Context, req request, state rep
 		return nil
 	}
 	revision.Replaces = []string{res.recorded.Revision}
-	_, candidate, err := l.buildOrder(ctx, req.sub, revision, res)
-	if err != nil {
-		return err
+	render := func() (history.Candidate, error) {
+		_, candidate, err := l.buildOrder(ctx, req.sub, revision, res)
+		return candidate, err
 	}
-	return l.history.checkRollback(ctx, req.sub, candidate, res)
+	return l.history.checkRollback(ctx, req.sub, render, res)
 }
 
 func (l *localTarget) submitRollback(ctx context.Context, req request, id orderID, res *result) error {

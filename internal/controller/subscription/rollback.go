@@ -83,14 +83,13 @@ func (h historian) restore(ctx context.Context, sub *v1alpha1.Subscription, sour
 		return restored{}, err
 	}
 
-	replaced := history.Find(sub.Status, entry.Number-1)
-	if entry.Changes != nil || replaced == nil {
+	if entry.Changes != nil {
 		return earlier, nil
 	}
-	previous, found, err := h.read(ctx, sub, *replaced)
+	previous, found, err := h.readEntry(ctx, sub, entry.Number-1)
 	if found && len(previous.Views) > 0 && len(content.Views) > 0 {
 		content.Spec = earlier.sub.Spec // Today's prune policy applies.
-		earlier.changes = history.Count(history.Compare(previous, content))
+		earlier.changes = history.Count(history.CompareRollback(previous, content))
 	}
 	return earlier, err
 }
@@ -112,9 +111,12 @@ func rollbackFailure(err error) status.NotReady {
 	return cause
 }
 
+// renderFunc renders what the source gives now.
+type renderFunc func() (history.Candidate, error)
+
 // checkRollback compares what the source gives now with what was rolled back, and notes the answer in res.
-func (h historian) checkRollback(ctx context.Context, sub *v1alpha1.Subscription, candidate history.Candidate, res *result) error {
-	ends, err := h.differsFromRolledBack(ctx, sub, candidate, res)
+func (h historian) checkRollback(ctx context.Context, sub *v1alpha1.Subscription, render renderFunc, res *result) error {
+	ends, err := h.differsFromRolledBack(ctx, sub, render)
 	if err != nil {
 		return err
 	}
@@ -128,21 +130,27 @@ func (h historian) checkRollback(ctx context.Context, sub *v1alpha1.Subscription
 	return nil
 }
 
-func (h historian) differsFromRolledBack(ctx context.Context, sub *v1alpha1.Subscription, candidate history.Candidate, res *result) (bool, error) {
-	from := history.Find(sub.Status, sub.Status.Rollback.From)
-	if from != nil && res.known.entry != from.Number {
-		content, found, err := h.read(ctx, sub, *from)
-		if err != nil {
-			return false, err
-		}
-		if found {
-			res.known = knownContent{entry: from.Number, fingerprint: content.Fingerprint()}
-		}
+func (h historian) differsFromRolledBack(ctx context.Context, sub *v1alpha1.Subscription, render renderFunc) (bool, error) {
+	candidate, err := render()
+	if err != nil {
+		return false, err
 	}
-	if from == nil || res.known.entry != from.Number {
+	rolledBack, isKnown, err := h.readEntry(ctx, sub, sub.Status.Rollback.From)
+	if err != nil {
+		return false, err
+	}
+	if !isKnown {
 		// With nothing to compare with, any change since the rollback began ends it.
 		return sub.Status.ComparedInputs != "", nil
 	}
-	fingerprint := candidate.Fingerprint()
-	return !fingerprint.SameObjects(res.known.fingerprint) && !fingerprint.SameChart(res.known.fingerprint), nil
+	before, now := rolledBack.Fingerprint(), candidate.Fingerprint()
+	if now.SameObjects(before) || now.SameChart(before) {
+		return false, nil
+	}
+	if candidate.ChartInputs == "" {
+		return true, nil
+	}
+	// A new password is no fix, and must not bring the bad revision back.
+	again, err := render()
+	return !history.SameButForGenerated(rolledBack, candidate.Content, again.Content), err
 }

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -101,33 +99,4 @@ func pruneGate(cache client.Reader, siblings *sibling.Coordinator) extension.Pru
 			Orphans:  prune.Orphans,
 		})
 	}
-}
-
-// childHealth counts a child Subscription as healthy while only its prunes are held. They
-// may be waiting for another child, which the parent writes once this one is healthy.
-// A Subscription that is among its own objects counts as healthy too, or it would wait for itself.
-type childHealth struct{ extension.HealthChecker }
-
-func (c childHealth) Check(live *unstructured.Unstructured) (report.Health, string) {
-	if live.GroupVersionKind() == subscriptionKind && (isOwnChild(live) || onlyPrunesAreHeld(live)) {
-		return report.Healthy, ""
-	}
-	return c.HealthChecker.Check(live)
-}
-
-func isOwnChild(live *unstructured.Unstructured) bool {
-	host, _ := extension.AnnotationMarker{}.Host(live)
-	return host == client.ObjectKeyFromObject(live)
-}
-
-func onlyPrunesAreHeld(live *unstructured.Unstructured) bool {
-	var child v1alpha1.SubscriptionStatus
-	fields, _ := live.Object["status"].(map[string]any)
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &child)
-	if err != nil || child.ObservedGeneration != live.GetGeneration() {
-		return false
-	}
-	ready := meta.FindStatusCondition(child.Conditions, v1alpha1.ConditionReady)
-	isHeld := ready != nil && ready.Reason == v1alpha1.ReasonPruneHeld
-	return isHeld && meta.IsStatusConditionTrue(child.Conditions, v1alpha1.ConditionHealthy)
 }

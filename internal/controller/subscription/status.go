@@ -118,7 +118,8 @@ func fleetStatus(sub *v1alpha1.Subscription, last result, summary placement.Summ
 }
 
 // readyCause says why a Subscription that is not deleted is not ready.
-func readyCause(next v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, attempt, objects status.NotReady) status.NotReady {
+func readyCause(next v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, attempt, applied, healthy status.NotReady) status.NotReady {
+	objects := cmp.Or(applied, healthy)
 	newest := history.Newest(next)
 	isLate := newest != nil && newest.Reason == v1alpha1.ReasonProgressDeadlineExceeded && sub.Spec.ProgressDeadline != nil
 	isAboutObjects := slices.Contains([]string{v1alpha1.ReasonProgressing, v1alpha1.ReasonApplyFailed, v1alpha1.ReasonUnhealthy}, objects.Reason)
@@ -135,14 +136,14 @@ func readyCause(next v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, at
 		}
 		return rolledBack
 	case attempt.IsZero() && isLate && isAboutObjects:
-		return timeline.DeadlineExceeded(sub.Spec, objects)
+		return timeline.DeadlineExceeded(sub.Spec, timeline.Cause(applied, healthy))
 	default:
 		return cmp.Or(attempt, objects)
 	}
 }
 
 func setConditions(next *v1alpha1.SubscriptionStatus, sub *v1alpha1.Subscription, attempt, applied, healthy status.NotReady) {
-	ready := readyCause(*next, sub, attempt, cmp.Or(applied, healthy))
+	ready := readyCause(*next, sub, attempt, applied, healthy)
 	if sub.DeletionTimestamp != nil {
 		applied.Reason = v1alpha1.ReasonPurging
 		applied.Message = strings.TrimSuffix("purging: "+applied.Message, ": ")

@@ -22,9 +22,15 @@ func RolledBack(s v1alpha1.SubscriptionStatus) status.NotReady {
 }
 
 // AwaitsApproval says what waits, and for whom.
-func AwaitsApproval(pending v1alpha1.PendingApproval) status.NotReady {
+func AwaitsApproval(pending v1alpha1.PendingApproval, policy v1alpha1.ApprovalPolicy) status.NotReady {
 	message := fmt.Sprintf("revision %s waits for \"tplsync approve\"", pending.Revision)
-	if changes := pending.Changes; changes != nil {
+	changes := pending.Changes
+	switch {
+	case changes == nil:
+		message += ": it may delete objects, and the history cannot tell which"
+	case policy == v1alpha1.ApprovalOnPrune && changes.Pruned == 0:
+		message += ": it would " + status.DescribePending(*changes) + ", and delete whatever the last rollback has kept"
+	default:
 		message += ": it would " + status.DescribePending(*changes)
 	}
 	return status.Progressing(v1alpha1.ReasonAwaitingApproval, message)

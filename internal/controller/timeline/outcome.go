@@ -42,7 +42,7 @@ func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, obser
 		notApplied = status.NotReady{} // That is a sibling's delay.
 	}
 
-	cause := status.Worst(notApplied, observed.Healthy)
+	cause := Cause(notApplied, observed.Healthy)
 	switch {
 	case entry.Outcome == v1alpha1.OutcomeHealthy:
 	case cause.IsZero():
@@ -57,6 +57,16 @@ func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, obser
 			setPrunes(entry, observed.Objects)
 		}
 	}
+}
+
+// Cause says what keeps a change from succeeding. What is not applied yet, such as a hook or a member,
+// usually waits for what is not healthy, so that comes first.
+func Cause(notApplied, notHealthy status.NotReady) status.NotReady {
+	cause := status.Worst(notApplied, notHealthy)
+	if !cause.Stalled && !notApplied.IsZero() && !notHealthy.IsZero() && notHealthy.Message != notApplied.Message {
+		cause.Message = notHealthy.Message + "; " + notApplied.Message
+	}
+	return cause
 }
 
 // failIfDue gives a refused or unhealthy object until the deadline, if there is one, since both

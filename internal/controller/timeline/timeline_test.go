@@ -165,3 +165,10 @@ func TestWhatWasComparedDuringARollbackIsComparedAgainAfterIt(t *testing.T) {
 		t.Errorf("%q counts as admitted", s.ComparedInputs)
 	}
 }
+
+func TestALateChangeIsBlamedOnWhatIsNotHealthy(t *testing.T) {
+	got := Cause(status.Progressing(v1alpha1.ReasonProgressing, "oslo waits"), starting.Healthy).Message
+	if want := "starting; oslo waits"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -54,8 +54,8 @@ const (
 	Keep Step = "keep"
 	// KeepUntilPurge: do not prune the object of a Helm hook.
 	KeepUntilPurge Step = "keepUntilPurge"
-	// KeepAdopted: a rollback does not delete an object that the owner has not created.
-	KeepAdopted Step = "keepAdopted"
+	// KeepInRollback: do not delete data, or an object that the owner has not created, to undo a change.
+	KeepInRollback Step = "keepInRollback"
 	// Delete: a delete guarded by what was seen.
 	Delete Step = "delete"
 	// Release: remove our marks or our claim.

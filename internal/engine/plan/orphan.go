@@ -77,7 +77,9 @@ func (o Orphan) Decide() Decision {
 	case live.ClaimedBesides(o.Self):
 		return Decision{Step: Release, Reason: report.ReasonClaimed}
 	case o.Rollback && o.Entry.Adopted:
-		return Decision{Step: KeepAdopted, Reason: report.ReasonAdopted} // It was there before the change that is undone.
+		return Decision{Step: KeepInRollback, Reason: report.ReasonAdopted} // It was there before the change that is undone.
+	case o.Rollback && mark.HasOwnData(o.Entry.GroupKind):
+		return Decision{Step: KeepInRollback, Reason: report.ReasonInUse}
 	case o.outlivesHook():
 		return Decision{Step: KeepUntilPurge, Reason: report.ReasonPolicy}
 	case !IsContainer(o.Entry.Key) || o.Contents == Empty:

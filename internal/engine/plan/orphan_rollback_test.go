@@ -3,27 +3,36 @@ package plan_test
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tplsync/tplsync/internal/engine/inventory"
+	"github.com/tplsync/tplsync/internal/engine/observe"
 	"github.com/tplsync/tplsync/internal/engine/plan"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 )
 
-func TestARollbackDiffersOnlyInKeepingWhatWasTakenOver(t *testing.T) {
-	kept := 0
-	for o := range every(orphan) {
-		usual := o.Decide().Step
+func TestARollbackKeepsDataAndWhatWasTakenOver(t *testing.T) {
+	for _, c := range []struct {
+		kind    schema.GroupKind
+		adopted bool
+		want    plan.Step
+	}{
+		{configMap, false, plan.Delete},
+		{configMap, true, plan.KeepInRollback},
+		{mark.VolumeClaim, false, plan.KeepInRollback},
+		{subscription, false, plan.KeepInRollback},
+	} {
+		o := plan.Orphan{
+			Self:     self,
+			Entry:    inventory.Entry{Key: mark.Key{GroupKind: c.kind}, Adopted: c.adopted},
+			Observed: plan.Observed{Object: &observe.Object{Owner: self, Details: &observe.Details{}}},
+		}
+		if got := o.Decide().Step; got != plan.Delete {
+			t.Errorf("%+v: an ordinary change takes the step %s", c, got)
+		}
 		o.Rollback = true
-		if got := o.Decide().Step; got != usual {
-			t.Fatalf("a rollback takes the step %s, and not %s, for %+v", got, usual, o)
+		if got := o.Decide().Step; got != c.want {
+			t.Errorf("%+v: a rollback takes the step %s", c, got)
 		}
-		o.Entry.Adopted = true
-		got := o.Decide().Step
-		if got == plan.Delete || got != usual && got != plan.KeepAdopted {
-			t.Fatalf("a rollback takes the step %s for %+v", got, o)
-		}
-		if got == plan.KeepAdopted {
-			kept++
-		}
-	}
-	if kept == 0 {
-		t.Error("no case keeps the object")
 	}
 }

@@ -88,8 +88,8 @@ func (r *remover) step(ctx context.Context, it *item, block outcome) error {
 	case plan.KeepUntilPurge:
 		it.entry.Hook = inventory.HookDropped
 		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a Helm hook has made it, so it stays until the purge"}
-	case plan.KeepAdopted:
-		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a rollback does not delete an object that was taken over"}
+	case plan.KeepInRollback:
+		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a rollback deletes nothing that holds data or was taken over; the next change will"}
 	case plan.Keep:
 		kept := outcome{action: report.Kept, reason: decision.Reason, message: it.contents.message, transient: it.contents.transient}
 		if r.job.isPurge() {

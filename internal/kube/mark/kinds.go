@@ -37,3 +37,12 @@ var builtinGroups = map[string]bool{
 
 // Builtin reports whether the API server itself serves a group.
 func Builtin(group string) bool { return builtinGroups[group] }
+
+// serviceGroup has the service's own kinds. Deleting a Subscription purges all that it applied,
+// and deleting a MemberCluster deletes the member's Deliveries and credentials.
+const serviceGroup = "tplsync.io"
+
+// HasOwnData reports whether deleting an object of a kind loses data, which cannot be checked for as in a Namespace.
+func HasOwnData(kind schema.GroupKind) bool {
+	return kind == VolumeClaim || kind == Volume || kind.Group == serviceGroup
+}

@@ -124,6 +124,7 @@ func TestARollbackNeedsNoSourceAndLastsUntilTheObjectsDiffer(t *testing.T) {
 	n.hasCompared("shop", commit)
 	n.await("shop", v1alpha1.ReasonRolledBack, "entry 1", good)
 	n.holds(rolledBack)
+	n.ready("parent")
 
 	t.Log("a request ends it")
 	n.setAnnotation("shop", v1alpha1.AnnotationRollbackTo, v1alpha1.RollbackToSource)
@@ -193,7 +194,7 @@ func TestAChartThatIsNotHealthyInTimeIsRolledBackOnce(t *testing.T) {
 	repository := newChartRepository(t, files{
 		"app.yaml":      configMap("app", "{{ .Values.tag }}", `annotations: {tplsync.io/health: "object.data.text != 'bad'"}`),
 		"password.yaml": manifest("password", "{{ $p := randAlphaNum 12 }}{{ $p }}") + "  url: db://{{ $p }}@{{ .Values.tag }}\n",
-		"undo.yaml":     configMap("undo", "{{ .Release.Revision }}", "annotations: {helm.sh/hook: pre-rollback}"),
+		"undo.yaml":     configMap("undo", "{{ .Values.tag }}", "annotations: {helm.sh/hook: pre-rollback}"),
 	})
 	repository.change(files{"chart/values.yaml": "tag: good"})
 	n.subscribe("shop", repository.source(), "progressDeadline: 3s", "onFailure: Rollback")
@@ -209,12 +210,12 @@ func TestAChartThatIsNotHealthyInTimeIsRolledBackOnce(t *testing.T) {
 	n.subscribe("shop", repository.source(), "progressDeadline: 3s", "onFailure: Rollback")
 	n.hasHistory("shop", "3 Healthy to 1, 2 Failed, 1 Healthy")
 	n.await("shop", v1alpha1.ReasonRolledBack, bad, "not healthy after")
-	n.holds(files{"app": "good", "password": password, "undo": "3"})
+	n.holds(files{"app": "good", "password": password, "undo": "good"})
 	must(t, equal("the URL", read(n, "password", &corev1.ConfigMap{}).Data["url"], "db://"+password+"@good"))
 
-	n.hasCompared("shop", repository.change(files{"README.md": "new"}))
+	n.hasCompared("shop", repository.change(files{"chart/values.yaml": "tag: bad # only the password would differ"}))
 	n.hasHistory("shop", "3 Healthy to 1, 2 Failed, 1 Healthy")
-	n.holds(files{"app": "good", "password": password, "undo": "3"})
+	n.holds(files{"app": "good", "password": password, "undo": "good"})
 
 	t.Log("a sync tries the bad revision again")
 	n.syncNow("shop")
