@@ -259,7 +259,7 @@ func TestAChartsPayloadIsReadOnce(t *testing.T) {
 	r.change(texts{"chart/values.yaml": "size: 2"})
 	m.shows("release", "shop 2 false 2")
 	n.ready("shop")
-	reads := n.work()[earlier:].Where(apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "secrets"}))
+	reads := n.work()[earlier:].Where(apiproxy.Like(apiproxy.Request{Verb: "get", Resource: "secrets", Namespace: m.delivery("shop").Namespace}))
 	must(t, equal("reads of a payload", len(reads), 1))
 }
 
