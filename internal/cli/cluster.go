@@ -18,15 +18,15 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/config"
 	"github.com/tplsync/tplsync/internal/base/version"
-	"github.com/tplsync/tplsync/internal/cli/why"
 	"github.com/tplsync/tplsync/internal/kube/celhealth"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
 // The synchronizer IDs of the command line and of the manager. Each has its own records.
 const (
-	cliID     = why.CommandLineID
-	managerID = why.ManagerID
+	cliID     = mark.CommandLineID
+	managerID = mark.ManagerID
 )
 
 // workers gives 32 requests in flight: the process has one order, and an order may use three quarters of the workers.

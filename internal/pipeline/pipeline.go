@@ -77,6 +77,14 @@ func New(options Options) *Pipeline {
 	}
 }
 
+// WithAccess returns a Pipeline that shares p's caches, and has another Options.ConfigFor and Options.Read.
+func (p *Pipeline) WithAccess(config *rest.Config, read ReadFunc) *Pipeline {
+	other := *p
+	other.configFor = func(*v1alpha1.Subscription) *rest.Config { return config }
+	other.read = read
+	return &other
+}
+
 // LocalCapabilities are those of the manager's own cluster, as the Subscription's account sees it.
 func (p *Pipeline) LocalCapabilities(sub *v1alpha1.Subscription) Capabilities {
 	return func(ctx context.Context) (capabilities.Cluster, error) {

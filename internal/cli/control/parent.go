@@ -20,12 +20,6 @@ import (
 // A Subscription may itself be an object of a parent: another Subscription, or a host. The
 // parent heals the fields that its manifest sets, and leaves the others alone.
 
-// The synchronizer IDs in the labels of the objects of Subscriptions and of command-line hosts.
-const (
-	managerID = "manager"
-	cliID     = "cli"
-)
-
 // field is the path to a field of a Subscription.
 type field []string
 
@@ -62,9 +56,9 @@ func (c Client) checkParent(ctx context.Context, sub *v1alpha1.Subscription, cha
 	}
 	parentKey, _ := extension.AnnotationMarker{}.Host(sub)
 	switch sub.Labels[extension.LabelSynchronizer] {
-	case cliID:
+	case mark.CommandLineID:
 		return fmt.Sprintf("the host %s will undo this at its next apply, or at once with --watch: %s", parentKey, cause), nil
-	case managerID:
+	case mark.ManagerID:
 		// A parent that cannot be read is taken to heal.
 		parent, err := c.get(ctx, parentKey)
 		if err == nil && (parent.Spec.Suspend || parent.Spec.Drift == v1alpha1.DriftReport) {
@@ -93,6 +87,24 @@ func causeOfUndoing(sub *v1alpha1.Subscription, changed []field) string {
 		}
 	}
 	return ""
+}
+
+// SuspendedAfter reports whether a Subscription is suspended once its parent has applied a manifest for it.
+func SuspendedAfter(sub *v1alpha1.Subscription, manifest *unstructured.Unstructured) bool {
+	wanted, isSet, _ := unstructured.NestedBool(manifest.Object, suspendField...)
+	appliers := appliersOf(sub, suspendField)
+	switch {
+	case isIgnored(manifest, suspendField):
+		return sub.Spec.Suspend
+	case isSet:
+		return wanted
+	case mark.Mode(manifest.GetLabels(), manifest.GetAnnotations()) == "exact":
+		return false
+	case len(appliers) == 1 && isParentsManager(appliers[0]):
+		return false // The server removes a field that its only applier no longer sets.
+	default:
+		return sub.Spec.Suspend
+	}
 }
 
 // warnOfOtherTool warns of a changed field that a tool such as Flux or Argo CD applies, or returns "".
@@ -128,8 +140,8 @@ func appliersOf(sub *v1alpha1.Subscription, f field) []string {
 }
 
 // isIgnored reports whether a path of the annotation tplsync.io/ignore leads to the field, or to one above it.
-func isIgnored(sub *v1alpha1.Subscription, f field) bool {
-	ignored, _ := objpath.ParseList(sub.Annotations[extension.AnnotationIgnore]) // The parent reports a bad path.
+func isIgnored(sub metav1.Object, f field) bool {
+	ignored, _ := objpath.ParseList(sub.GetAnnotations()[extension.AnnotationIgnore]) // The parent reports a bad path.
 	onlyField := map[string]any{}
 	_ = unstructured.SetNestedField(onlyField, true, f...) // It cannot fail on an empty map.
 	return slices.ContainsFunc(ignored, func(path objpath.Path) bool {

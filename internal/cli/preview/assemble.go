@@ -19,6 +19,9 @@ var oldSides = map[Basis]string{Live: "live", LastDelivery: "delivered", BaseRev
 
 // newReport is the only way from outcomes to a Report, and masks every text.
 func newReport(t *tree, notes []string) (Report, error) {
+	for _, n := range t.visited() {
+		addFirstApply(n)
+	}
 	settle(t.outcomes())
 	r := Report{Repository: addressOf(t.change.repository), Subscriptions: []Subscription{}}
 	r.Notes = maskAll(mask.New(t.options.Secrets), slices.Concat(notes, coverageNotes(t)))
@@ -71,7 +74,19 @@ func newSubscription(n *node, secrets []string) (Subscription, error) {
 	if n.sub != nil && needsApproval(n.sub.Spec.Approval, sub.Outcomes) {
 		sub.Notes = append(sub.Notes, "this waits for tplsync approve")
 	}
+	if n.unknownSecrets != "" && slices.ContainsFunc(sub.Outcomes, Outcome.Differs) {
+		withholdDiffs(sub.Outcomes)
+		sub.Notes = append(sub.Notes, "no diff is shown, because its spec may have secret values that cannot be masked: "+hidden.Text(n.unknownSecrets))
+	}
 	return sub, err
+}
+
+func withholdDiffs(outcomes []Outcome) {
+	for _, o := range outcomes {
+		for i := range o.Objects {
+			o.Objects[i].Diff = ""
+		}
+	}
 }
 
 // group shows the members that have the same outcome once, the largest group first.

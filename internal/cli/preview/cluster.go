@@ -19,20 +19,19 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/kube/celhealth"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
 )
 
-const (
-	// managerID is the ID of the manager's synchronizer.
-	managerID = "manager"
-	// probeTimeout is how long a member has to answer.
-	probeTimeout = 10 * time.Second
-)
+// probeTimeout is how long a member has to answer.
+const probeTimeout = 10 * time.Second
 
 // cluster is one whose records and objects the engine can look at.
 type cluster struct {
 	config *rest.Config
 	engine *synchronizer.Synchronizer
+	// accounts has a function for each user's name, which tries once to impersonate it.
+	accounts sync.Map
 }
 
 func newCluster(config *rest.Config, id, recordNamespace string) (*cluster, error) {
@@ -47,8 +46,14 @@ func (c *cluster) as(ctx context.Context, namespace, account string) (*rest.Conf
 	if c.config.Impersonate.UserName != "" {
 		return nil, nil // A request can impersonate only one user.
 	}
+	user := serviceaccount.MakeUsername(namespace, account)
+	try, _ := c.accounts.LoadOrStore(user, sync.OnceValues(func() (*rest.Config, error) { return c.impersonate(ctx, user) }))
+	return try.(func() (*rest.Config, error))()
+}
+
+func (c *cluster) impersonate(ctx context.Context, user string) (*rest.Config, error) {
 	config := rest.CopyConfig(c.config)
-	config.Impersonate.UserName = serviceaccount.MakeUsername(namespace, account)
+	config.Impersonate.UserName = user
 	err := probe(ctx, config)
 	if apierrors.IsForbidden(err) {
 		return nil, nil
@@ -87,7 +92,7 @@ func newHub(options Options) (*hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := newCluster(options.Cluster, managerID, options.ManagerNamespace)
+	own, err := newCluster(options.Cluster, mark.ManagerID, options.ManagerNamespace)
 	return &hub{cluster: own, client: reader, managerNamespace: options.ManagerNamespace}, err
 }
 

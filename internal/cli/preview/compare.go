@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,7 +22,7 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 	o := e.newOutcome(q, basis)
 	var to subrender.Target
 	if q.node.spec().Spec.Placement == nil {
-		to.Cluster = e.options.Cluster
+		to.Cluster = cmp.Or(q.rights.account, e.options.Cluster)
 	}
 	o.last, o.err = e.baseline(ctx, q, to)
 	o.secrets = append(o.secrets, o.last.secrets...)
@@ -53,6 +54,9 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 	o.entries = differences(o.last.objects, build.Objects, q.node.sub.Spec.Prune, o.secrets)
 	if startsChange(o.last.objects, build) {
 		o.entries = append(o.entries, hookEntries(build.Objects, operationOf(q))...)
+	}
+	if q.node.sub.Status.Rollback != nil {
+		o.note("the adopted objects that the rollback has kept are pruned unless this wants them, which is not shown")
 	}
 	if build.Release != nil && build.Release.Action == release.Upgrade && to.Cluster == nil {
 		o.notes = append(o.notes, "the chart's lookups find nothing here, so values that it generates only once are shown as changed")

@@ -2,12 +2,12 @@ package preview
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tplsync/tplsync/internal/cli/control"
 	"github.com/tplsync/tplsync/internal/cli/subschema"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -59,7 +59,7 @@ func (w *walk) followBase(ctx context.Context, o *outcome) {
 	for _, object := range o.last.objects {
 		switch object.GroupVersionKind().GroupKind() {
 		case subscriptionKind:
-			w.learnChild(ctx, o.node, object)
+			w.learnChild(ctx, o, object)
 		case memberKind:
 			if w.fleet.before.put(object) {
 				w.tree.memberChanged()
@@ -72,9 +72,11 @@ func (w *walk) followBase(ctx context.Context, o *outcome) {
 	}
 }
 
-func (w *walk) learnChild(ctx context.Context, parent *node, object *unstructured.Unstructured) {
+func (w *walk) learnChild(ctx context.Context, o *outcome, object *unstructured.Unstructured) {
+	parent := o.node
 	was, err := subschema.Decode(ctx, object)
 	child := w.tree.node(client.ObjectKeyFromObject(object))
+	child.addSecrets(o.secrets)
 	if err != nil || sameSpec(child.was, was) {
 		return // One that is not valid was never applied.
 	}
@@ -92,6 +94,7 @@ func (w *walk) learnChild(ctx context.Context, parent *node, object *unstructure
 func (w *walk) followChild(ctx context.Context, o *outcome, e *entry) {
 	parent := o.node
 	child := w.tree.node(key{Namespace: e.Namespace, Name: e.Name})
+	child.addSecrets(o.secrets)
 	if w.tree.given.Has(child.key) {
 		return
 	}
@@ -100,6 +103,7 @@ func (w *walk) followChild(ctx context.Context, o *outcome, e *entry) {
 		return
 	}
 
+	earlier := child.sub
 	hasMoved := child.definedBy != nil && child.definedBy != parent && child.sub != nil
 	switch {
 	case e.isLeaving && (e.Action != report.Pruned || hasMoved):
@@ -118,11 +122,15 @@ func (w *walk) followChild(ctx context.Context, o *outcome, e *entry) {
 			e.Message = err.Error()
 			return
 		}
+		if child.was != nil && w.evaluator.hub != nil {
+			sub.Spec.Suspend = control.SuspendedAfter(child.was, e.template)
+		}
 		child.set(sub)
 	}
 	child.definedBy = parent
 	if child != parent {
 		child.parent = parent
-		child.secrets = slices.Clone(o.secrets)
+	} else if parent.first == nil && !sameSpec(earlier, child.sub) {
+		parent.first = o
 	}
 }

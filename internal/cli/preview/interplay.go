@@ -11,6 +11,7 @@ import (
 	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/render/redact"
+	"github.com/tplsync/tplsync/pkg/extension"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -108,7 +109,8 @@ func settle(outcomes []*outcome) {
 	}
 }
 
-// markMove finds the Subscription that takes a leaving object.
+// markMove finds the Subscription that takes a leaving object. One that is only kept moves too, since no
+// prune policy stops the engine from handing an object to a host that claims it.
 func (l *ledger) markMove(from claim) {
 	i := slices.IndexFunc(l.wanted[from.key()], func(to claim) bool {
 		return to.of != from.of && (to.Action != report.Failed || to.Reason == report.ReasonConflict)
@@ -149,11 +151,13 @@ func waitsFor(giver, taker *node) bool {
 	isSameRef := repository != "" && refOf(giver.spec()).Matches(refOf(taker.spec()))
 	isNeighbour := giver.key.Namespace == taker.key.Namespace
 	hasSameParent := giver.parent != nil && giver.parent == taker.parent
+	owner := giver.spec().Labels[extension.LabelOwner]
+	hasSameOwner := owner != "" && owner == taker.spec().Labels[extension.LabelOwner]
 	switch {
 	case giver.parent == taker || taker.parent == giver:
 		return true
 	case isNeighbour:
-		return isSameRef || hasSameParent || giver.sub == nil && taker.was == nil
+		return isSameRef || hasSameParent || hasSameOwner || giver.sub == nil && taker.was == nil
 	default:
 		return hasSameParent && (isSameRef || taker.was == nil)
 	}
@@ -184,13 +188,18 @@ func definedKind(template *unstructured.Unstructured) schema.GroupKind {
 	return schema.GroupKind{Group: group, Kind: kind}
 }
 
-// markRival is for an object that two Subscriptions would create. Either may come first, and it assumes the first by name.
+// markRival is for an object that one Subscription would create, and that another has or would create too.
+// If neither has it, either may come first, and it assumes the first by name.
 func (l *ledger) markRival(c claim) {
 	rivals := l.wanted[c.key()]
-	if c.Action != report.Created || len(rivals) == 0 || rivals[0].of == c.of {
+	if c.Action != report.Created || len(rivals) == 0 {
 		return
 	}
-	first := rivals[0]
+	holder := slices.IndexFunc(rivals, func(rival claim) bool { return rival.Action == report.Unchanged || rival.Action == report.Updated })
+	first := rivals[max(holder, 0)]
+	if first.of == c.of {
+		return
+	}
 	switch {
 	case c.template == nil: // It is a Namespace that would be created only because it is missing.
 		c.Action = report.Unchanged

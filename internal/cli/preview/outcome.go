@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,7 @@ type question struct {
 	node *node
 	// resolved is nil for a Subscription that is deleted.
 	resolved *subrender.Resolved
+	rights   rights
 	past     *past
 	target   target
 
@@ -115,7 +117,15 @@ func (e evaluator) newOutcome(q question, basis Basis) *outcome {
 	o := &outcome{question: q, basis: basis}
 	o.secrets = append(o.secrets, e.options.Secrets...)
 	o.secrets = append(o.secrets, q.node.secrets...)
+	o.note(q.rights.note)
 	return o
+}
+
+// note leaves out a text that is empty, or is there already.
+func (o *outcome) note(text string) {
+	if text != "" && !slices.Contains(o.notes, text) {
+		o.notes = append(o.notes, text)
+	}
 }
 
 // build renders the objects that the cluster is to have.

@@ -36,6 +36,10 @@ type past struct {
 // pastOf makes no request yet. takesBase says whether the base revision stands for the Subscription's own.
 func (e evaluator) pastOf(ctx context.Context, n *node, takesBase bool) *past {
 	was := n.was
+	renderer := sync.OnceValues(func() (*subrender.Renderer, error) {
+		rights, err := e.hub.ownRights(ctx, was)
+		return e.before.As(rights.account), err
+	})
 	return &past{
 		fromHistory: memoize(func(revision string) (*subrender.Resolved, error) {
 			entry := entryOf(was.Status, revision)
@@ -46,14 +50,22 @@ func (e evaluator) pastOf(ctx context.Context, n *node, takesBase bool) *past {
 			if err != nil {
 				return nil, err
 			}
-			return e.before.Restore(ctx, was, content)
+			before, err := renderer()
+			if err != nil {
+				return nil, err
+			}
+			return before.Restore(ctx, was, content)
 		}),
 		fromSource: memoize(func(revision string) (*subrender.Resolved, error) {
 			at := pipeline.Substitute{Ref: revision}
 			if e.hub == nil && takesBase {
 				at = e.change.base
 			}
-			return e.before.Resolve(ctx, was, at, nil)
+			before, err := renderer()
+			if err != nil {
+				return nil, err
+			}
+			return before.Resolve(ctx, was, at, nil)
 		}),
 	}
 }

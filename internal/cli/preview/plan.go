@@ -28,6 +28,8 @@ type access struct {
 	// account is the ServiceAccount that config impersonates, or "".
 	account string
 	config  *rest.Config
+	// lookups is what a chart reads with.
+	lookups *rest.Config
 	// isManagers is set if these are the rights that the real apply has.
 	isManagers bool
 	stored     release.Stored
@@ -69,25 +71,32 @@ func (e evaluator) accessFor(ctx context.Context, o *outcome) (access, error) {
 		return access{}, err
 	}
 
-	own := access{cluster: c, config: c.config, stored: stored}
+	a := access{cluster: c, config: c.config, lookups: c.config, stored: stored}
 	account := pipeline.AccountOf(sub, e.options.ManagerNamespace)
 	if account == "" {
-		own.isManagers = o.target.member != nil
-		return own, nil
-	}
-	if o.asCaller {
-		o.notes = append(o.notes, "the rights of its ServiceAccount are not checked, because this change alters roles or bindings")
-		return own, nil
+		a.isManagers = o.target.member != nil
+		return a, nil
 	}
 	config, err := c.as(ctx, sub.Namespace, account)
 	if err != nil {
 		return access{}, err
 	}
 	if config == nil {
-		o.notes = append(o.notes, "the rights of its ServiceAccount are not checked, because you may not impersonate it")
-		return own, nil
+		o.note(notImpersonated)
+		return a, nil
 	}
-	return access{cluster: c, account: account, config: config, isManagers: true, stored: stored}, nil
+	a.lookups = config
+	if o.target.member == nil {
+		a.lookups = cmp.Or(o.rights.account, c.config)
+	}
+	if o.asCaller {
+		o.note(rightsChange)
+		return a, nil
+	}
+	a.account = account
+	a.config = config
+	a.isManagers = true
+	return a, nil
 }
 
 func (e evaluator) clusterOf(ctx context.Context, q question) (*cluster, error) {
@@ -104,7 +113,7 @@ func (e evaluator) clusterOf(ctx context.Context, q question) (*cluster, error) 
 func (o *outcome) planOrder(ctx context.Context, a access) error {
 	sub := o.node.sub
 	stored := func(context.Context) (release.Stored, error) { return a.stored, nil }
-	build, err := o.build(ctx, subrender.Target{Cluster: a.config, Release: stored})
+	build, err := o.build(ctx, subrender.Target{Cluster: a.lookups, Release: stored})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@
 //
 // It renders each Subscription that the change reaches with the manager's pipeline, and has the
 // engine decide against the live cluster. Where it may not, it compares with the last delivery or
-// with a base revision. It uses the caller's own rights, and sends only reads and dry runs.
+// with a base revision. It sends only reads and dry runs, as each Subscription's account if the caller may impersonate that.
 //
 // To read the code, start at walk.go.
 package preview
@@ -78,6 +78,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	w := &walk{
 		tree:      tree,
 		fleet:     newMembers(start),
+		applied:   map[key]appliedSecrets{},
 		evaluator: evaluator{options: options, change: change, hub: start.hub, before: before, after: after},
 	}
 	if err := w.run(ctx); err != nil {

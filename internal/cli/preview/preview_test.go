@@ -12,8 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/render/manifest"
 	"github.com/tplsync/tplsync/internal/render/worker"
+	"github.com/tplsync/tplsync/pkg/extension"
 )
 
 func TestMain(m *testing.M) {
@@ -113,6 +115,9 @@ func TestTwoRevisions(t *testing.T) {
 		"b/templates/random.yaml": object("Secret", "random", "stringData: {password: {{ randAlpha 20 }} }"),
 		"b/templates/hooks.yaml":  annotated("up", "helm.sh/hook: pre-upgrade") + "\n---\n" + annotated("in", "helm.sh/hook: pre-install"),
 	}
+	itself := func(more ...string) files {
+		return files{"root.yaml": "", "root/root.yaml": subscription("root", more...)}
+	}
 	pinned := strings.Replace(subscription("a"), "path:", "ref: {tag: v1}, path:", 1)
 
 	cases := []struct {
@@ -162,6 +167,24 @@ func TestTwoRevisions(t *testing.T) {
 			},
 			edits: files{"b/two.yaml": object("ConfigMap", "two", "data: {V: new}")},
 			want:  []string{"a: updated one", "b: updated two"},
+		},
+		{
+			name:  "an object that is not pruned is wanted with other content",
+			more:  files{"root/a.yaml": subscription("a", "prune: Never")},
+			edits: files{"a/one.yaml": "", "b/one.yaml": object("ConfigMap", "one", "data: {a: a}")},
+			want:  []string{"a: moved one", "b: moved one"},
+		},
+		{
+			name:  "an object that another still wants is wanted with other content",
+			edits: files{"a/two.yaml": object("ConfigMap", "two", "data: {a: a}")},
+			want:  []string{"a: failed two", "default/a fails"},
+		},
+		{name: "one that applies itself is unchanged", more: itself(), edits: files{"README": "new"}},
+		{
+			name:  "one that applies itself changes its spec",
+			more:  itself(),
+			edits: itself("filter: {exclude: [{name: b}]}"),
+			want:  []string{"b: pruned two", "root: updated root", "root: pruned b"},
 		},
 		{name: "a pinned Subscription", more: files{"root/a.yaml": pinned}, edits: files{"a/data.yaml": ""}},
 		{
@@ -222,6 +245,29 @@ func TestTwoRevisions(t *testing.T) {
 				t.Errorf("(-want +got):\n%s\n%s", diff, r.Markdown())
 			}
 		})
+	}
+}
+
+func TestSubscriptionsOfOneHostWaitForEachOther(t *testing.T) {
+	appliedBy := func(namespace, owner string) *node {
+		sub := &v1alpha1.Subscription{}
+		sub.Labels = map[string]string{extension.LabelOwner: owner}
+		return &node{key: key{Namespace: namespace}, was: sub, sub: sub}
+	}
+	cases := []struct {
+		name         string
+		giver, taker *node
+		want         bool
+	}{
+		{"one host", appliedBy("shop", "a"), appliedBy("shop", "a"), true},
+		{"two hosts", appliedBy("shop", "a"), appliedBy("shop", "b"), false},
+		{"no host", appliedBy("shop", ""), appliedBy("shop", ""), false},
+		{"two namespaces", appliedBy("shop", "a"), appliedBy("bank", "a"), false},
+	}
+	for _, c := range cases {
+		if got := waitsFor(c.giver, c.taker); got != c.want {
+			t.Errorf("%s: got %t, want %t", c.name, got, c.want)
+		}
 	}
 }
 

@@ -43,6 +43,12 @@ type node struct {
 	definedBy *node
 	// secrets are the values from its parents that its spec may contain.
 	secrets []string
+	// unknownSecrets says why some of those cannot be masked, or is empty.
+	unknownSecrets string
+	// granter is set if its inputs are read with that Subscription's rights, since it is about to give this one its own.
+	granter *node
+	// first is set for one that changes its own spec. It is the outcome that does so.
+	first *outcome
 
 	// visit is nil until it has been previewed, and again once that is out of date.
 	visit  *visit
@@ -76,11 +82,10 @@ func (n *node) set(sub *v1alpha1.Subscription) {
 	n.sub = sub
 }
 
-// continuing returns a new spec with what a server-side apply leaves of the present Subscription.
+// continuing returns the present Subscription with a new spec.
 func continuing(present, next *v1alpha1.Subscription) *v1alpha1.Subscription {
 	merged := present.DeepCopy()
 	merged.Spec = next.Spec
-	merged.Spec.Suspend = next.Spec.Suspend || present.Spec.Suspend && present.UID != ""
 	merged.Annotations = labels.Merge(present.Annotations, next.Annotations)
 	return merged
 }
@@ -178,8 +183,7 @@ func (t *tree) addCluster(ctx context.Context, s start) error {
 		n.sub = sub
 	}
 	for _, n := range t.nodes {
-		host, isMarked := extension.AnnotationMarker{}.Host(n.was)
-		if isMarked && host != n.key && n.was.Labels[extension.LabelSynchronizer] == managerID {
+		if host, isApplied := applierOf(n.was); isApplied && host != n.key {
 			n.parent = t.nodes[host]
 		}
 	}
@@ -188,6 +192,7 @@ func (t *tree) addCluster(ctx context.Context, s start) error {
 		if err := s.hub.complete(ctx, n); err != nil {
 			return err
 		}
+		sub.Spec.Suspend = sub.Spec.Suspend || n.was != nil && n.was.Spec.Suspend
 		n.set(sub)
 		t.given.Insert(n.key)
 	}
@@ -197,6 +202,12 @@ func (t *tree) addCluster(ctx context.Context, s start) error {
 		}
 	}
 	return nil
+}
+
+// applierOf returns the Subscription that another's marks name as the one that applies it.
+func applierOf(sub *v1alpha1.Subscription) (key, bool) {
+	host, isMarked := extension.AnnotationMarker{}.Host(sub)
+	return host, isMarked && sub.Labels[extension.LabelSynchronizer] == mark.ManagerID
 }
 
 // node returns the node of a Subscription, which it adds if need be.

@@ -25,6 +25,8 @@ type walk struct {
 	tree      *tree
 	fleet     *members
 	evaluator evaluator
+	// applied has the secrets of what each parent has applied, once they have been looked for.
+	applied map[key]appliedSecrets
 }
 
 // visit is the preview of one Subscription.
@@ -45,6 +47,9 @@ func (w *walk) run(ctx context.Context) error {
 			w.tree.wide = true
 			continue
 		}
+		if w.borrowRights() {
+			continue
+		}
 		o, again := nextRepeat(w.tree.outcomes())
 		if o == nil {
 			return nil
@@ -56,14 +61,15 @@ func (w *walk) run(ctx context.Context) error {
 }
 
 // dependsOnOthers reports whether Subscriptions that are not shown may change the result:
-// by taking an object, by giving one up, or by writing an input.
+// by taking an object, by giving one up, by writing an input, or by granting a right.
 func (w *walk) dependsOnOthers() bool {
 	mayMove := func(e *entry) bool {
 		return e.isLeaving || e.Reason == report.ReasonConflict || e.Action == report.Shared
 	}
-	return w.tree.change.isRevision() && slices.ContainsFunc(w.tree.outcomes(), func(o *outcome) bool {
+	mayDepend := func(o *outcome) bool {
 		return slices.ContainsFunc(o.entries, mayMove) || len(inputsOf(o.node.spec())) > 0
-	})
+	}
+	return w.tree.change.isRevision() && (slices.ContainsFunc(w.tree.outcomes(), mayDepend) || slices.ContainsFunc(w.tree.visited(), mayLackRights))
 }
 
 func (w *walk) preview(ctx context.Context, n *node) {
@@ -83,10 +89,15 @@ func (w *walk) fill(ctx context.Context, n *node, v *visit) error {
 		return err
 	}
 	v.notes = gateNotes(n)
+	w.inheritSecrets(ctx, n)
+	rights, err := w.evaluator.hub.rightsOf(ctx, n)
+	if err != nil {
+		return err
+	}
 	if w.tree.change.isRevision() && w.tree.isNamed(n) && n.sub != nil && !w.tree.takesRevision(n) {
 		v.notes = append(v.notes, "it is previewed with its own source, which the new revision does not stand for")
 	}
-	resolved, err := w.resolve(ctx, n)
+	resolved, err := w.resolve(ctx, n, rights)
 	if err != nil {
 		return err
 	}
@@ -111,7 +122,7 @@ func (w *walk) fill(ctx context.Context, n *node, v *visit) error {
 	group.SetLimit(membersAtOnce)
 	for i, to := range targets {
 		group.Go(func() error {
-			v.outcomes[i] = w.evaluator.evaluate(ctx, question{node: n, resolved: resolved, past: past, target: to})
+			v.outcomes[i] = w.evaluator.evaluate(ctx, question{node: n, resolved: resolved, rights: rights, past: past, target: to})
 			return nil
 		})
 	}
@@ -119,15 +130,16 @@ func (w *walk) fill(ctx context.Context, n *node, v *visit) error {
 }
 
 // resolve returns nil for a Subscription that is deleted.
-func (w *walk) resolve(ctx context.Context, n *node) (*subrender.Resolved, error) {
+func (w *walk) resolve(ctx context.Context, n *node, rights rights) (*subrender.Resolved, error) {
 	if n.sub == nil {
 		return nil, nil
 	}
 	applied := n.sub.Status.AppliedRevision
+	renderer := w.evaluator.after.As(rights.account)
 	if w.tree.takesRevision(n) {
-		return w.evaluator.after.Resolve(ctx, n.sub, w.tree.change.next, w.tree.change.replaces(ctx, applied))
+		return renderer.Resolve(ctx, n.sub, w.tree.change.next, w.tree.change.replaces(ctx, applied))
 	}
-	return w.evaluator.after.Resolve(ctx, n.sub, pipeline.Substitute{}, []string{applied})
+	return renderer.Resolve(ctx, n.sub, pipeline.Substitute{}, []string{applied})
 }
 
 // rollbackHolds reports whether a rollback stays in force, because the revision gives the objects that were rolled back.

@@ -1,12 +1,16 @@
 package statusview
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/kube/workload"
+	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -85,7 +89,7 @@ func (c Commands) forFailure(sub *v1alpha1.Subscription, failure v1alpha1.Failur
 	case report.ReasonConflict, report.ReasonNotOwned:
 		return c.line(object.Namespace, "tplsync", "why", resourceName(object))
 	case report.ReasonForbidden:
-		return c.line(object.Namespace, "kubectl", "auth", "can-i", "--list") + " --as " + quote(accountOf(sub))
+		return c.line(object.Namespace, "kubectl", "auth", "can-i", "--list") + " --as " + quote(userOf(sub))
 	case report.ReasonInvalid, report.ReasonImmutable, report.ReasonUnknownKind, report.ReasonUnservedVersion, v1alpha1.ReasonUnplaced:
 		return c.tplsync("render", sub)
 	default:
@@ -93,15 +97,10 @@ func (c Commands) forFailure(sub *v1alpha1.Subscription, failure v1alpha1.Failur
 	}
 }
 
-func accountOf(sub *v1alpha1.Subscription) string {
-	name := sub.Spec.ServiceAccountName
-	switch {
-	case sub.Spec.Privileged:
-		name = "tplsync-manager"
-	case name == "":
-		name = "default"
-	}
-	return "system:serviceaccount:" + sub.Namespace + ":" + name
+// userOf returns the user that a Subscription acts as. A privileged one is applied only in the manager's namespace.
+func userOf(sub *v1alpha1.Subscription) string {
+	account := cmp.Or(pipeline.AccountOf(sub, sub.Namespace), "tplsync-manager")
+	return serviceaccount.MakeUsername(sub.Namespace, account)
 }
 
 // forReason returns the command for a cause that concerns a whole Subscription.

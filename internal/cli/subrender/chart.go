@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/internal/render/lookup"
@@ -19,12 +20,9 @@ import (
 
 // The pipeline calls what is in this file only for a chart, so its notes appear for no other source.
 
-// managerID is the ID of the manager's synchronizer.
-const managerID = "manager"
-
 // loadRelease reads the manager's record. A tenant may not, and gets a first install.
 func (j *job) loadRelease(ctx context.Context) (release.Stored, error) {
-	records, err := synchronizer.New(j.options.Cluster, synchronizer.Options{ID: managerID, Namespace: j.options.ManagerNamespace, OneShot: true})
+	records, err := synchronizer.New(j.options.Cluster, synchronizer.Options{ID: mark.ManagerID, Namespace: j.options.ManagerNamespace, OneShot: true})
 	if err != nil {
 		return release.Stored{}, err
 	}

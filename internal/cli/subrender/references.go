@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,22 @@ import (
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/account"
 )
+
+// inputs has the ConfigMaps and Secrets that renders have read, or are to read.
+type inputs struct {
+	mu    sync.Mutex
+	reads map[readKey]readResult
+	// used has the given objects that have been read.
+	used map[objectKey]bool
+	// provided has the objects from Provide.
+	provided Given
+}
+
+// readKey includes the user, so that none gets what another has read.
+type readKey struct {
+	objectKey
+	user string
+}
 
 // readResult is the outcome of a read of a ConfigMap or a Secret.
 type readResult struct {
@@ -37,25 +54,39 @@ func (r *Renderer) ageKeysStandIn(sub *v1alpha1.Subscription, key objectKey, rea
 		return false
 	}
 	isDecryption := key.kind == v1alpha1.ValuesSecret && key.name == sub.Spec.Decryption.SecretRef.Name
-	return isDecryption && (apierrors.IsNotFound(readErr) || apierrors.IsForbidden(readErr))
+	isCallerRefused := r.account == nil && apierrors.IsForbidden(readErr)
+	return isDecryption && (apierrors.IsNotFound(readErr) || isCallerRefused)
 }
 
-// readObject prefers a given object, and asks the cluster at most once for any other.
+// readObject prefers a given or a provided object, unless the account may not read one of that name.
 func (r *Renderer) readObject(ctx context.Context, key objectKey) (account.Data, error) {
+	r.inputs.mu.Lock()
+	defer r.inputs.mu.Unlock()
+	if r.account != nil {
+		if _, err := r.readLive(ctx, key); apierrors.IsForbidden(err) {
+			return account.Data{}, err
+		}
+	}
 	if givenKey, isGiven := r.options.Given.find(key); isGiven {
-		r.used[givenKey] = true
+		r.inputs.used[givenKey] = true
 		return account.Data{Keys: r.options.Given.data[givenKey]}, nil
 	}
-	if data, isProvided := r.provided.data[key]; isProvided {
+	if data, isProvided := r.inputs.provided.data[key]; isProvided {
 		return account.Data{Keys: data}, nil
 	}
 	if r.options.Cluster == nil {
 		return account.Data{}, apierrors.NewNotFound(corev1.Resource(strings.ToLower(string(key.kind))+"s"), key.name)
 	}
-	result, wasRead := r.reads[key]
+	return r.readLive(ctx, key)
+}
+
+// readLive asks the cluster at most once for each object and user. The caller must have the lock.
+func (r *Renderer) readLive(ctx context.Context, key objectKey) (account.Data, error) {
+	read := readKey{objectKey: key, user: r.config().Impersonate.UserName}
+	result, wasRead := r.inputs.reads[read]
 	if !wasRead {
-		result.data, result.err = account.Read(ctx, r.options.Cluster, key.namespace, key.kind, key.name)
-		r.reads[key] = result
+		result.data, result.err = account.Read(ctx, r.config(), key.namespace, key.kind, key.name)
+		r.inputs.reads[read] = result
 	}
 	return result.data, result.err
 }
@@ -101,9 +132,11 @@ func (e *MissingError) Error() string { return e.Field + ": " + e.text }
 
 // Unused names the given ConfigMaps and Secrets that no render has read, sorted.
 func (r *Renderer) Unused() []string {
+	r.inputs.mu.Lock()
+	defer r.inputs.mu.Unlock()
 	var unused []string
 	for key := range r.options.Given.data {
-		if !r.used[key] {
+		if !r.inputs.used[key] {
 			unused = append(unused, key.String())
 		}
 	}

@@ -1,9 +1,10 @@
 // Package subrender runs the manager's pipeline for a Subscription on the user's machine,
 // and returns the objects that the manager would order. It reads the source's server and the
-// cluster, with the caller's own rights, unless it is given what it needs. It writes nothing.
+// cluster, as the caller or as an account, unless it is given what it needs. It writes nothing.
 package subrender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -62,7 +63,7 @@ type Result struct {
 	Notes []string
 }
 
-// Renderer is not safe for concurrent use.
+// Renderer is safe for concurrent use.
 type Renderer struct {
 	options  Options
 	workers  *worker.Pool
@@ -71,15 +72,14 @@ type Renderer struct {
 	client client.Reader
 	mapper meta.RESTMapper
 
-	reads map[objectKey]readResult
-	used  map[objectKey]bool
-	// provided has the ConfigMaps and Secrets from Provide.
-	provided Given
+	// account is nil if what a spec names is read with the caller's own rights.
+	account *rest.Config
+	inputs  *inputs
 }
 
 // New makes no request. The caller must close the Renderer.
 func New(options Options) (*Renderer, error) {
-	r := &Renderer{options: options, reads: map[objectKey]readResult{}, used: map[objectKey]bool{}}
+	r := &Renderer{options: options, inputs: &inputs{reads: map[readKey]readResult{}, used: map[objectKey]bool{}}}
 	if options.Cluster != nil {
 		scheme := runtime.NewScheme()
 		if err := errors.Join(coordinationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
@@ -102,6 +102,18 @@ func New(options Options) (*Renderer, error) {
 	})
 	return r, nil
 }
+
+// As returns a Renderer that reads what a spec names as an account, or given nil, as the caller.
+// It shares r's worker and caches, and needs no Close.
+func (r *Renderer) As(account *rest.Config) *Renderer {
+	other := *r
+	other.account = account
+	other.pipeline = r.pipeline.WithAccess(other.config(), other.read)
+	return &other
+}
+
+// config is nil without a cluster.
+func (r *Renderer) config() *rest.Config { return cmp.Or(r.account, r.options.Cluster) }
 
 // Close ends the Renderer's worker.
 func (r *Renderer) Close() { r.workers.Close() }

@@ -91,7 +91,7 @@ func (r *Resolved) Fingerprint(ctx context.Context) (history.Fingerprint, error)
 		return candidate.Fingerprint(), err
 	}
 	noRelease := func(context.Context) (release.Stored, error) { return release.Stored{}, nil }
-	build, err := r.Build(ctx, Target{Cluster: r.renderer.options.Cluster, Release: noRelease})
+	build, err := r.Build(ctx, Target{Cluster: r.renderer.config(), Release: noRelease})
 	return history.ForCluster(r.sub, r.revision, build.Built).Fingerprint(), err
 }
 
@@ -172,12 +172,14 @@ func (r *Renderer) Provide(object *unstructured.Unstructured) bool {
 	case secretKind:
 		_ = next.addSecret(object)
 	}
+	r.inputs.mu.Lock()
+	defer r.inputs.mu.Unlock()
 	isNew := false
 	for key, data := range next.data {
-		last, wasProvided := r.provided.data[key]
+		last, wasProvided := r.inputs.provided.data[key]
 		isNew = !wasProvided || !maps.EqualFunc(last, data, slices.Equal)
-		delete(r.provided.data, key)
-		_ = r.provided.addData(key, data, nil) // It fails only for a key that is taken.
+		delete(r.inputs.provided.data, key)
+		_ = r.inputs.provided.addData(key, data, nil) // It fails only for a key that is taken.
 	}
 	return isNew
 }

@@ -16,12 +16,6 @@ import (
 	"github.com/tplsync/tplsync/pkg/extension"
 )
 
-// The synchronizer IDs of the command line and of the manager.
-const (
-	CommandLineID = "cli"
-	ManagerID     = "manager"
-)
-
 // HostKind tells a Subscription from any other host.
 type HostKind string
 
@@ -99,7 +93,7 @@ func managerOf(live client.Object) *Host {
 	}
 	id := labels[extension.LabelSynchronizer]
 	host := hostOf(owner, annotations[extension.AnnotationHost], id)
-	if _, isMember := fleet.MemberOfSynchronizer(id); !isMember && id != ManagerID && id != CommandLineID {
+	if _, isMember := fleet.MemberOfSynchronizer(id); !isMember && id != mark.ManagerID && id != mark.CommandLineID {
 		host.Synchronizer = cmp.Or(host.Synchronizer, id) // Another program's hash may cover a source, which no mark names.
 	}
 	return &host
@@ -120,7 +114,7 @@ func claimsOn(live client.Object) []Host {
 func hostOf(owner mark.Hash, name, likelyID string) Host {
 	host := Host{Kind: PlainHost}
 	host.Namespace, host.Name, _ = strings.Cut(name, "/")
-	for _, id := range []string{likelyID, ManagerID, CommandLineID} {
+	for _, id := range []string{likelyID, mark.ManagerID, mark.CommandLineID} {
 		if mark.NewOwner(id, host.NamespacedName(), "").Hash == owner {
 			host.Synchronizer = id
 		}
@@ -128,7 +122,7 @@ func hostOf(owner mark.Hash, name, likelyID string) Host {
 	if member, ok := fleet.MemberOfSynchronizer(host.Synchronizer); ok {
 		host.Member = member
 	}
-	if host.Member != "" || host.Synchronizer == ManagerID {
+	if host.Member != "" || host.Synchronizer == mark.ManagerID {
 		host.Kind = Subscription
 	}
 	return host

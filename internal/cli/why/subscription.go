@@ -12,6 +12,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/history"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/render/origin"
 )
 
@@ -54,7 +55,7 @@ func addParents(ctx context.Context, reader client.Reader, sub *v1alpha1.Subscri
 			return
 		}
 		answer.Parents = append(answer.Parents, *parent)
-		if parent.Synchronizer != ManagerID {
+		if parent.Synchronizer != mark.ManagerID {
 			return
 		}
 		var err error

@@ -84,7 +84,7 @@ func (f Finder) Find(ctx context.Context, kind schema.GroupVersionKind, name cli
 		f.askMember(ctx, live, &answer)
 	case answer.Manager.Kind == Subscription:
 		askSubscription(ctx, f.Cluster, live, &answer)
-	case answer.Manager.Synchronizer == CommandLineID:
+	case answer.Manager.Synchronizer == mark.CommandLineID:
 		f.askCommandLine(ctx, live, &answer)
 	}
 	return answer, ctx.Err()

@@ -33,6 +33,7 @@ import (
 	"github.com/tplsync/tplsync/internal/controller/tenant"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/kube/celhealth"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/render"
 	"github.com/tplsync/tplsync/pkg/extension"
@@ -40,7 +41,7 @@ import (
 )
 
 const (
-	synchronizerID = "manager"
+	synchronizerID = mark.ManagerID
 	// maxConcurrentReconciles bounds the writes of finalizers and statuses in flight.
 	maxConcurrentReconciles = 32
 	// resyncInterval is how soon an object that lacked a right is applied once the right is granted.

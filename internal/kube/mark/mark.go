@@ -41,6 +41,12 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(strings.Compare(k.Namespace, other.Namespace), strings.Compare(k.Name, other.Name))
 }
 
+// The synchronizer IDs of the command line and of the manager. Each has its own records.
+const (
+	CommandLineID = "cli"
+	ManagerID     = "manager"
+)
+
 // Owner is one source of one host, under one synchronizer.
 type Owner struct {
 	ID     string
