@@ -102,6 +102,10 @@ type DeliverySpec struct {
 	// SkipHooks tells the member to remove the objects without running the delete hooks.
 	// +optional
 	SkipHooks bool `json:"skipHooks,omitempty"`
+	// Share is set if the Subscription has placement.count or placement.replicas.
+	// +optional
+	Share *Share `json:"share,omitempty"`
+
 	// State is set if the Subscription has state rules.
 	// +optional
 	State *DeliveryState `json:"state,omitempty"`

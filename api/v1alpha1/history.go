@@ -143,6 +143,11 @@ type PendingApproval struct {
 	// Author is the commit's author.
 	// +optional
 	Author string `json:"author,omitempty"`
+	// Group is set if the change is approved, and a later group of its rollout waits. The
+	// first group is 1.
+	// +optional
+	Group int32 `json:"group,omitempty"`
+
 	// Changes is what the change would do. It is not set if that is not known.
 	// +optional
 	Changes *Changes `json:"changes,omitempty"`

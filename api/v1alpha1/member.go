@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // LabelShard on a MemberCluster names the manager shard that pushes to it.
 const LabelShard = "tplsync.io/shard"
@@ -59,6 +62,15 @@ type MemberClusterSpec struct {
 	// besides the manager's namespace. An empty selector selects all.
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// Unschedulable keeps the member from being chosen by placement.count, and from getting
+	// more replicas by placement.replicas. It keeps what it has.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// Drain also moves what those fields have given it to other members.
+	// +optional
+	Drain bool `json:"drain,omitempty"`
 }
 
 // Mode says which side opens the connection between the hub and a member.
@@ -92,4 +104,20 @@ type MemberClusterStatus struct {
 	// may be up to a minute out of date.
 	// +optional
 	LastContact *metav1.Time `json:"lastContact,omitempty"`
+
+	// Room is not set if the member has not reported it.
+	// +optional
+	Room *Room `json:"room,omitempty"`
+}
+
+// Room is what a member's ready and schedulable Nodes can allocate, less what their Pods request.
+type Room struct {
+	// CPU is the free processor time.
+	CPU resource.Quantity `json:"cpu"`
+
+	// Memory is the free memory.
+	Memory resource.Quantity `json:"memory"`
+
+	// Pods is how many more Pods the Nodes take.
+	Pods int64 `json:"pods"`
 }

@@ -9,6 +9,8 @@ const AnnotationForceMigration = "tplsync.io/force-migration"
 // Placement selects the member clusters that get a Subscription's objects.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.clusterSelector), has(self.cluster), has(self.clustersFrom)].filter(set, set).size() == 1",message="set exactly one of clusterSelector, cluster and clustersFrom"
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || !has(self.count) && !has(self.replicas)",message="count and replicas need a clusterSelector"
+// +kubebuilder:validation:XValidation:rule="has(self.count) || !has(self.spreadBy)",message="spreadBy needs a count"
 type Placement struct {
 	// ClusterSelector selects members by their labels. An empty selector selects all.
 	// +optional
@@ -30,6 +32,29 @@ type Placement struct {
 	// +optional
 	Dependencies bool `json:"dependencies,omitempty"`
 
+	// Count is how many of the members that clusterSelector matches get the objects.
+	// The default is all of them.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	Count int32 `json:"count,omitempty"`
+
+	// SpreadBy is the key of a label. The chosen members are spread evenly over its values.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
+	SpreadBy string `json:"spreadBy,omitempty"`
+
+	// Replicas divides each workload's replicas among the members. Without it, each
+	// member runs them all.
+	// +optional
+	Replicas *ReplicaDivision `json:"replicas,omitempty"`
+
+	// Failover moves the share of an unreachable member to others. It has an effect only
+	// with count or replicas.
+	// +optional
+	Failover *Failover `json:"failover,omitempty"`
+
 	// Rollout sends a change to the members gradually. Without it, all members get the
 	// change at once.
 	// +optional
@@ -37,6 +62,8 @@ type Placement struct {
 }
 
 // Rollout sends a change to more members only as the earlier ones become healthy.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.groups) || !has(self.soak) && !(has(self.approveGroups) && self.approveGroups)",message="soak and approveGroups need groups"
 type Rollout struct {
 	// MaxConcurrent is how many members may have the change without being healthy yet.
 	// The default is no limit.
@@ -56,6 +83,17 @@ type Rollout struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Groups []metav1.LabelSelector `json:"groups,omitempty"`
+
+	// Soak is how long a group must stay healthy before the next one starts.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$`
+	Soak *metav1.Duration `json:"soak,omitempty"`
+
+	// ApproveGroups makes each group wait for its own approval. It needs approval: Manual.
+	// +optional
+	ApproveGroups bool `json:"approveGroups,omitempty"`
 }
 
 // StateRule names state that a controller keeps in the status of its objects.

@@ -28,6 +28,15 @@ type SubscriptionStatus struct {
 	// Members counts the member clusters. It is set if there is a placement.
 	// +optional
 	Members *Members `json:"members,omitempty"`
+	// LastMove is set once a share has gone from some members to others.
+	// +optional
+	LastMove *Move `json:"lastMove,omitempty"`
+
+	// LastRebalanceRequest is the last value of the tplsync.io/rebalance annotation
+	// that was acted on.
+	// +optional
+	LastRebalanceRequest string `json:"lastRebalanceRequest,omitempty"`
+
 	// State is set if there are state rules.
 	// +optional
 	State *StateStatus `json:"state,omitempty"`
@@ -234,6 +243,21 @@ const (
 	// ReasonPayloadDamaged: a member found its payload missing or damaged. The hub sends it again.
 	ReasonPayloadDamaged = "PayloadDamaged"
 	ReasonRolloutHalted  = "RolloutHalted"
+
+	// ReasonMoving: the old copies wait until the members that take their place are healthy.
+	ReasonMoving = "Moving"
+	// ReasonInsufficientRoom: the members that may take replicas have no room for all of them.
+	ReasonInsufficientRoom = "InsufficientRoom"
+	// ReasonDivisionFailed: a workload's replicas cannot be divided, as when an autoscaler sets them.
+	ReasonDivisionFailed = "DivisionFailed"
+	// ReasonFailoverHeld: so many members are unreachable that the fault is likely the hub's, and nothing moves.
+	ReasonFailoverHeld = "FailoverHeld"
+
+	// These are the reasons of status.lastMove, and of its Event.
+	ReasonFailover         = "Failover"
+	ReasonDrained          = "Drained"
+	ReasonRebalanced       = "Rebalanced"
+	ReasonPlacementChanged = "PlacementChanged"
 
 	ReasonMigrating = "Migrating"
 	// ReasonStateFailed: state could not be saved or restored.

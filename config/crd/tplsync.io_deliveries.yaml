@@ -146,6 +146,52 @@ spec:
                   ServiceAccountName is the ServiceAccount to use on the member, in the
                   Subscription's namespace. It is empty for a privileged Subscription.
                 type: string
+              share:
+                description: Share is set if the Subscription has placement.count
+                  or placement.replicas.
+                properties:
+                  divided:
+                    description: |-
+                      Divided is set if the Subscription has placement.replicas. The member then refuses
+                      an order with a workload that is not in Workloads.
+                    type: boolean
+                  vacate:
+                    description: Vacate tells the member to delete all objects but
+                      the claims, since the others have moved.
+                    type: boolean
+                  workloads:
+                    description: Workloads has the member's number of replicas of
+                      each workload.
+                    items:
+                      description: WorkloadShare is one member's part of a workload's
+                        replicas.
+                      properties:
+                        group:
+                          description: Group is the workload's API group.
+                          type: string
+                        kind:
+                          description: Kind is the workload's kind.
+                          type: string
+                        name:
+                          description: Name is the workload's name.
+                          type: string
+                        namespace:
+                          description: Namespace is the workload's namespace.
+                          type: string
+                        replicas:
+                          description: Replicas is the number that this member runs.
+                          format: int32
+                          type: integer
+                      required:
+                      - kind
+                      - name
+                      - namespace
+                      - replicas
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               skipHooks:
                 description: SkipHooks tells the member to remove the objects without
                   running the delete hooks.

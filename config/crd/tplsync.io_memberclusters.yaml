@@ -63,6 +63,10 @@ spec:
           spec:
             description: Spec is the desired state.
             properties:
+              drain:
+                description: Drain also moves what those fields have given it to other
+                  members.
+                type: boolean
               kubeconfigSecretRef:
                 description: |-
                   KubeconfigSecretRef names a Secret in the manager's namespace, with a
@@ -142,6 +146,11 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              unschedulable:
+                description: |-
+                  Unschedulable keeps the member from being chosen by placement.count, and from getting
+                  more replicas by placement.replicas. It keeps what it has.
+                type: boolean
             required:
             - mode
             type: object
@@ -222,6 +231,32 @@ spec:
                   Namespace is the member's namespace on the hub. It is set once that namespace is
                   ready.
                 type: string
+              room:
+                description: Room is not set if the member has not reported it.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CPU is the free processor time.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Memory is the free memory.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  pods:
+                    description: Pods is how many more Pods the Nodes take.
+                    format: int64
+                    type: integer
+                required:
+                - cpu
+                - memory
+                - pods
+                type: object
               version:
                 description: Version is the member's version of Kubernetes.
                 type: string

@@ -703,16 +703,131 @@ spec:
                     maxLength: 4096
                     minLength: 1
                     type: string
+                  count:
+                    description: |-
+                      Count is how many of the members that clusterSelector matches get the objects.
+                      The default is all of them.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
                   dependencies:
                     description: |-
                       Dependencies also sends, with each object, the ConfigMaps, Secrets,
                       ServiceAccounts and PersistentVolumeClaims that its Pods use.
                     type: boolean
+                  failover:
+                    description: |-
+                      Failover moves the share of an unreachable member to others. It has an effect only
+                      with count or replicas.
+                    properties:
+                      after:
+                        default: 5m
+                        description: After is how long the member must have been unreachable.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 1s
+                          rule: duration(self) >= duration('1s')
+                    type: object
+                  replicas:
+                    description: |-
+                      Replicas divides each workload's replicas among the members. Without it, each
+                      member runs them all.
+                    properties:
+                      divide:
+                        description: |-
+                          Divide is Weighted to divide by the weights, or Capacity to divide by the room
+                          that the members report.
+                        enum:
+                        - Weighted
+                        - Capacity
+                        type: string
+                      weights:
+                        description: |-
+                          Weights gives each member the highest weight among the entries that match it, and 0
+                          if none does. Without weights, all members are equal.
+                        items:
+                          description: MemberWeight is the weight of some members.
+                          properties:
+                            clusterSelector:
+                              description: ClusterSelector selects members by their
+                                labels. An empty selector selects all.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            weight:
+                              description: |-
+                                Weight is that of each such member. A member with 0 gets replicas only if no
+                                member with a higher weight can take them.
+                              format: int32
+                              maximum: 1000000
+                              minimum: 0
+                              type: integer
+                          required:
+                          - clusterSelector
+                          - weight
+                          type: object
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - divide
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'weights need divide: Weighted'
+                      rule: self.divide == 'Weighted' || !has(self.weights)
                   rollout:
                     description: |-
                       Rollout sends a change to the members gradually. Without it, all members get the
                       change at once.
                     properties:
+                      approveGroups:
+                        description: 'ApproveGroups makes each group wait for its
+                          own approval. It needs approval: Manual.'
+                        type: boolean
                       groups:
                         description: |-
                           Groups get the change one after another. A member belongs to the first group that
@@ -785,12 +900,32 @@ spec:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
+                      soak:
+                        description: Soak is how long a group must stay healthy before
+                          the next one starts.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: soak and approveGroups need groups
+                      rule: has(self.groups) || !has(self.soak) && !(has(self.approveGroups)
+                        && self.approveGroups)
+                  spreadBy:
+                    description: SpreadBy is the key of a label. The chosen members
+                      are spread evenly over its values.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of clusterSelector, cluster and clustersFrom
                   rule: '[has(self.clusterSelector), has(self.cluster), has(self.clustersFrom)].filter(set,
                     set).size() == 1'
+                - message: count and replicas need a clusterSelector
+                  rule: has(self.clusterSelector) || !has(self.count) && !has(self.replicas)
+                - message: spreadBy needs a count
+                  rule: has(self.count) || !has(self.spreadBy)
               privileged:
                 description: |-
                   Privileged uses the manager's own rights in place of a ServiceAccount. It is
@@ -1742,6 +1877,10 @@ spec:
             - message: onFailure Rollback needs a historyLimit of at least 2
               rule: '!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure)
                 || self.onFailure != ''Rollback'''
+            - message: 'rollout.approveGroups needs approval: Manual'
+              rule: '!has(self.placement) || !has(self.placement.rollout) || !has(self.placement.rollout.approveGroups)
+                || !self.placement.rollout.approveGroups || has(self.approval) &&
+                self.approval == ''Manual'''
             - message: the receivers GitHub and GitLab set the status of commits,
                 and need a git source
               rule: '!has(self.notify) || has(self.source.git) || self.notify.all(r,
@@ -2064,6 +2203,35 @@ spec:
                 required:
                 - since
                 type: object
+              lastMove:
+                description: LastMove is set once a share has gone from some members
+                  to others.
+                properties:
+                  message:
+                    description: Message names the members.
+                    type: string
+                  number:
+                    description: Number counts the Subscription's moves, from 1.
+                    format: int64
+                    type: integer
+                  reason:
+                    description: Reason is Failover, Drained, Rebalanced or PlacementChanged.
+                    type: string
+                  time:
+                    description: Time is when the move began.
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - number
+                - reason
+                - time
+                type: object
+              lastRebalanceRequest:
+                description: |-
+                  LastRebalanceRequest is the last value of the tplsync.io/rebalance annotation
+                  that was acted on.
+                type: string
               lastRollbackRequest:
                 description: |-
                   LastRollbackRequest is the last value of the tplsync.io/rollback-to annotation
@@ -2154,6 +2322,12 @@ spec:
                     - created
                     - pruned
                     type: object
+                  group:
+                    description: |-
+                      Group is set if the change is approved, and a later group of its rollout waits. The
+                      first group is 1.
+                    format: int32
+                    type: integer
                   id:
                     description: ID is the value of the annotation tplsync.io/approve
                       that approves this change, and no other.

@@ -42,6 +42,10 @@ func InputsOf(sub *v1alpha1.Subscription) Inputs {
 		placement := *spec.Placement
 		placement.ClusterSelector = nil
 		placement.Cluster = ""
+		placement.Count = 0
+		placement.SpreadBy = ""
+		placement.Replicas = nil // A Delivery has its share beside its payload.
+		placement.Failover = nil
 		placement.Rollout = nil
 		spec.Placement = &placement
 	}

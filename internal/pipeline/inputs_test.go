@@ -57,6 +57,10 @@ var fieldClasses = map[string]fieldClass{
 	"DeletionPolicy":            notAnInput,
 	"Placement.ClusterSelector": notAnInput,
 	"Placement.Cluster":         notAnInput,
+	"Placement.Count":           notAnInput,
+	"Placement.SpreadBy":        notAnInput,
+	"Placement.Replicas":        notAnInput,
+	"Placement.Failover":        notAnInput,
 	"Placement.Rollout":         notAnInput,
 }
 
@@ -103,6 +107,8 @@ func setNonZero(t *testing.T, value reflect.Value) {
 	switch value.Kind() {
 	case reflect.Bool:
 		value.SetBool(true)
+	case reflect.Int32:
+		value.SetInt(1)
 	case reflect.String:
 		value.SetString("x")
 	case reflect.Slice:
