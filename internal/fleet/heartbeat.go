@@ -21,11 +21,12 @@ const (
 	// FieldOwner is the field manager that applies the Lease.
 	FieldOwner = client.FieldOwner("tplsync")
 
-	annotationVersion = "tplsync.io/version"
-	annotationAPIs    = "tplsync.io/apis"
-	annotationFault   = "tplsync.io/fault"
-	annotationCharts  = "tplsync.io/renders-charts"
-	annotationDrift   = "tplsync.io/reports-drift"
+	annotationVersion  = "tplsync.io/version"
+	annotationAPIs     = "tplsync.io/apis"
+	annotationFault    = "tplsync.io/fault"
+	annotationCharts   = "tplsync.io/renders-charts"
+	annotationDrift    = "tplsync.io/reports-drift"
+	annotationScalable = "tplsync.io/scalable"
 
 	maxAPIBytes = 4 << 20
 )
@@ -40,6 +41,8 @@ type Heartbeat struct {
 	Version string
 	// APIs comes from PackAPIs.
 	APIs string
+	// Scalable comes from PackScalePaths.
+	Scalable string
 	// RendersCharts is set if the sender can read a payload with a chart, and runs hooks.
 	// An agent or a shard of the first release does neither.
 	RendersCharts bool
@@ -51,11 +54,12 @@ type Heartbeat struct {
 func (h Heartbeat) Lease(member string) *coordinationv1ac.LeaseApplyConfiguration {
 	return coordinationv1ac.Lease(LeaseName, Namespace(member)).
 		WithAnnotations(map[string]string{
-			annotationVersion: h.Version,
-			annotationAPIs:    h.APIs,
-			annotationFault:   h.Problem,
-			annotationCharts:  strconv.FormatBool(h.RendersCharts),
-			annotationDrift:   strconv.FormatBool(h.ReportsDrift),
+			annotationVersion:  h.Version,
+			annotationAPIs:     h.APIs,
+			annotationScalable: h.Scalable,
+			annotationFault:    h.Problem,
+			annotationCharts:   strconv.FormatBool(h.RendersCharts),
+			annotationDrift:    strconv.FormatBool(h.ReportsDrift),
 		}).
 		WithSpec(coordinationv1ac.LeaseSpec().
 			WithHolderIdentity(member).
@@ -71,6 +75,7 @@ func HeartbeatOf(lease *coordinationv1.Lease) Heartbeat {
 		Problem:  lease.Annotations[annotationFault],
 		Version:  lease.Annotations[annotationVersion],
 		APIs:     lease.Annotations[annotationAPIs],
+		Scalable: lease.Annotations[annotationScalable],
 
 		RendersCharts: lease.Annotations[annotationCharts] == "true",
 		ReportsDrift:  lease.Annotations[annotationDrift] == "true",

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -32,6 +33,7 @@ type applier struct {
 	hub         client.Reader
 	cluster     *rest.Config
 	publishAPIs func(context.Context) error
+	scalePaths  func(context.Context, []schema.GroupKind) (fleet.ScalePaths, error)
 	charts      chartRenderer
 	apis        apiChecker
 

@@ -3,9 +3,11 @@ package delivery
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/internal/controller/runner"
@@ -40,10 +42,24 @@ func (h *heartbeater) run(ctx context.Context) {
 
 // publishAPIs discovers the cluster's APIs now, and returns once the hub has them.
 func (h *heartbeater) publishAPIs(ctx context.Context) error {
+	h.prober.scalePaths.expire()
 	if err := h.prober.discover(ctx); err != nil {
 		return err
 	}
 	return h.send(ctx)
+}
+
+// scalePaths returns the paths of the custom kinds that have a scale subresource. If the last
+// discovery lacks one of kinds, it first discovers again, and tells the hub.
+func (h *heartbeater) scalePaths(ctx context.Context, kinds []schema.GroupKind) (fleet.ScalePaths, error) {
+	cluster, _ := h.prober.lastDiscovery()
+	isNew := func(kind schema.GroupKind) bool { return !cluster.Serves(kind) }
+	if slices.ContainsFunc(kinds, isNew) {
+		if err := h.publishAPIs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return fleet.UnpackScalePaths(h.prober.lastResult().Scalable), nil
 }
 
 func (h *heartbeater) send(ctx context.Context) error {

@@ -27,8 +27,9 @@ const (
 
 // prober finds out whether the member's cluster answers, and what its version and APIs are.
 type prober struct {
-	cluster  *discovery.DiscoveryClient
-	interval time.Duration
+	cluster    *discovery.DiscoveryClient
+	scalePaths scalePathReader
+	interval   time.Duration
 	// probed is called for each result that the hub should hear of. It must not block.
 	probed func()
 	// refreshing lets all of a member's charts share one discovery.
@@ -50,7 +51,7 @@ func newProber(config *rest.Config, interval time.Duration, probed func()) (*pro
 	if err != nil {
 		return nil, err
 	}
-	return &prober{cluster: cluster, interval: interval, probed: probed}, nil
+	return &prober{cluster: cluster, scalePaths: scalePathReader{cluster: cluster.RESTClient()}, interval: interval, probed: probed}, nil
 }
 
 // awaitContact returns true once the cluster answers, or false when ctx ends.
@@ -112,9 +113,13 @@ func (p *prober) discover(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("discovering its kinds: %w", err)
 	}
+	paths, err := p.scalePaths.read(ctx, cluster)
+	if err != nil {
+		return err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.result = fleet.Heartbeat{Version: cluster.Version, APIs: fleet.PackAPIs(cluster.APIs)}
+	p.result = fleet.Heartbeat{Version: cluster.Version, APIs: fleet.PackAPIs(cluster.APIs), Scalable: fleet.PackScalePaths(paths)}
 	p.discovered = cluster
 	p.discoveredAt = time.Now()
 	return nil

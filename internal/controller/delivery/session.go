@@ -78,6 +78,7 @@ func (s *session) startWorker(host synchronizer.Host, d *v1alpha1.Delivery) {
 				hub:         s.options.Hub,
 				cluster:     s.options.Cluster,
 				publishAPIs: s.heartbeater.publishAPIs,
+				scalePaths:  s.heartbeater.scalePaths,
 				charts:      chartRenderer{driver: driver, cluster: s.options.Cluster, renderer: s.options.Renderer},
 				apis:        apiChecker{driver: driver, prober: s.heartbeater.prober},
 			},

@@ -86,8 +86,9 @@ func sameExceptLastContact(a, b *v1alpha1.MemberCluster) bool {
 		equality.Semantic.DeepEqual(statusA, b.Status)
 }
 
-// sameAbilities is false for the heartbeats before and after an agent's upgrade, which may change no member's status.
+// sameAbilities is false for the heartbeats before and after an agent's upgrade, or a new kind
+// with a scale subresource. Neither need change a member's status.
 func sameAbilities(a, b *coordinationv1.Lease) bool {
 	before, after := fleet.HeartbeatOf(a), fleet.HeartbeatOf(b)
-	return before.RendersCharts == after.RendersCharts && before.ReportsDrift == after.ReportsDrift
+	return before.RendersCharts == after.RendersCharts && before.ReportsDrift == after.ReportsDrift && before.Scalable == after.Scalable
 }

@@ -7,7 +7,10 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 )
 
@@ -18,6 +21,28 @@ type Cluster struct {
 	APIs []string
 	// Unanswered lists each "group/version" whose kinds are missing, because its API server did not answer.
 	Unanswered []string
+	// Scalable has the resource's name for each kind with a scale subresource. A chart cannot ask for it.
+	Scalable map[schema.GroupKind]string `cbor:"-" json:"-"`
+}
+
+// Serves reports whether the cluster has some version of a kind.
+func (c Cluster) Serves(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(c.APIs, func(api string) bool {
+		return path.Base(api) == kind.Kind && groupOf(path.Dir(api)) == kind.Group
+	})
+}
+
+// IsUnanswered reports whether an API server of the group did not answer.
+func (c Cluster) IsUnanswered(group string) bool {
+	return slices.ContainsFunc(c.Unanswered, func(groupVersion string) bool { return groupOf(groupVersion) == group })
+}
+
+func groupOf(groupVersion string) string {
+	group, _, named := strings.Cut(groupVersion, "/")
+	if !named {
+		return ""
+	}
+	return group
 }
 
 // With returns the cluster as it is once it also serves apis.
@@ -60,5 +85,21 @@ func Discover(ctx context.Context, client *discovery.DiscoveryClient) (Cluster, 
 			apis = append(apis, list.GroupVersion+"/"+resource.Kind)
 		}
 	}
-	return Cluster{Version: version.GitVersion, Unanswered: unanswered}.With(apis), nil
+	return Cluster{Version: version.GitVersion, Unanswered: unanswered, Scalable: scalableKinds(lists)}.With(apis), nil
+}
+
+func scalableKinds(lists []*metav1.APIResourceList) map[schema.GroupKind]string {
+	scalable := map[schema.GroupKind]string{}
+	for _, list := range lists {
+		kinds := map[string]string{}
+		for _, resource := range list.APIResources {
+			kinds[resource.Name] = resource.Kind
+		}
+		for name, kind := range kinds {
+			if _, ok := kinds[name+"/scale"]; ok {
+				scalable[schema.GroupKind{Group: groupOf(list.GroupVersion), Kind: kind}] = name
+			}
+		}
+	}
+	return scalable
 }

@@ -1,0 +1,9 @@
+package delivery
+
+import (
+	"testing"
+
+	"github.com/tplsync/tplsync/internal/testing/testcluster"
+)
+
+func TestMain(m *testing.M) { testcluster.Main(m) }
