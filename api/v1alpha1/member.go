@@ -17,6 +17,8 @@ const LabelShard = "tplsync.io/shard"
 // +kubebuilder:resource:scope=Cluster,categories=tplsync
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name="Reachable",type=string,JSONPath=`.status.conditions[?(@.type=="Reachable")].status`
+// +kubebuilder:printcolumn:name="Cordoned",type=boolean,JSONPath=`.spec.unschedulable`
+// +kubebuilder:printcolumn:name="Drain",type=boolean,JSONPath=`.spec.drain`,priority=1
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name="Contact",type=date,JSONPath=`.status.lastContact`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -105,9 +107,17 @@ type MemberClusterStatus struct {
 	// +optional
 	LastContact *metav1.Time `json:"lastContact,omitempty"`
 
-	// Room is not set if the member has not reported it.
+	// AgentVersion is the version of tplsync that the member's agent runs.
+	// +optional
+	AgentVersion string `json:"agentVersion,omitempty"`
+
+	// Room is not set if the member has not reported it. It follows a change of the Nodes
+	// within a heartbeat, and the Pods once it is off by more than 5%.
 	// +optional
 	Room *Room `json:"room,omitempty"`
+	// RoomProblem says why a member that has been in contact reports no room.
+	// +optional
+	RoomProblem string `json:"roomProblem,omitempty"`
 }
 
 // Room is what a member's ready and schedulable Nodes can allocate, less what their Pods request.

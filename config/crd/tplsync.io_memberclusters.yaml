@@ -23,6 +23,13 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Reachable")].status
       name: Reachable
       type: string
+    - jsonPath: .spec.unschedulable
+      name: Cordoned
+      type: boolean
+    - jsonPath: .spec.drain
+      name: Drain
+      priority: 1
+      type: boolean
     - jsonPath: .status.version
       name: Version
       type: string
@@ -160,6 +167,10 @@ spec:
           status:
             description: Status is the observed state.
             properties:
+              agentVersion:
+                description: AgentVersion is the version of tplsync that the member's
+                  agent runs.
+                type: string
               conditions:
                 description: Conditions has one condition, Reachable.
                 items:
@@ -232,7 +243,9 @@ spec:
                   ready.
                 type: string
               room:
-                description: Room is not set if the member has not reported it.
+                description: |-
+                  Room is not set if the member has not reported it. It follows a change of the Nodes
+                  within a heartbeat, and the Pods once it is off by more than 5%.
                 properties:
                   cpu:
                     anyOf:
@@ -257,6 +270,10 @@ spec:
                 - memory
                 - pods
                 type: object
+              roomProblem:
+                description: RoomProblem says why a member that has been in contact
+                  reports no room.
+                type: string
               version:
                 description: Version is the member's version of Kubernetes.
                 type: string

@@ -19,7 +19,8 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [impersonate]
-# One watch for each kind in use finds drift.
+# One watch for each kind in use finds drift. Those of Nodes and Pods give the member's room,
+# and a CRD says which field has a custom workload's replicas.
 - apiGroups: ["*"]
   resources: ["*"]
   verbs: [list, watch]

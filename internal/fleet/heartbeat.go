@@ -21,12 +21,15 @@ const (
 	// FieldOwner is the field manager that applies the Lease.
 	FieldOwner = client.FieldOwner("tplsync")
 
-	annotationVersion  = "tplsync.io/version"
-	annotationAPIs     = "tplsync.io/apis"
-	annotationFault    = "tplsync.io/fault"
-	annotationCharts   = "tplsync.io/renders-charts"
-	annotationDrift    = "tplsync.io/reports-drift"
-	annotationScalable = "tplsync.io/scalable"
+	annotationVersion     = "tplsync.io/version"
+	annotationAPIs        = "tplsync.io/apis"
+	annotationFault       = "tplsync.io/fault"
+	annotationCharts      = "tplsync.io/renders-charts"
+	annotationDrift       = "tplsync.io/reports-drift"
+	annotationScalable    = "tplsync.io/scalable"
+	annotationRoom        = "tplsync.io/room"
+	annotationRoomProblem = "tplsync.io/room-problem"
+	annotationRelease     = "tplsync.io/sender-version"
 
 	maxAPIBytes = 4 << 20
 )
@@ -43,6 +46,11 @@ type Heartbeat struct {
 	APIs string
 	// Scalable comes from PackScalePaths.
 	Scalable string
+	// Room comes from PackRoom. If it is empty, RoomProblem says why, unless the sender is still counting.
+	Room        string
+	RoomProblem string
+	// Release is the sender's version of tplsync. It is empty if the sender is too old to report room.
+	Release string
 	// RendersCharts is set if the sender can read a payload with a chart, and runs hooks.
 	// An agent or a shard of the first release does neither.
 	RendersCharts bool
@@ -54,12 +62,15 @@ type Heartbeat struct {
 func (h Heartbeat) Lease(member string) *coordinationv1ac.LeaseApplyConfiguration {
 	return coordinationv1ac.Lease(LeaseName, Namespace(member)).
 		WithAnnotations(map[string]string{
-			annotationVersion:  h.Version,
-			annotationAPIs:     h.APIs,
-			annotationScalable: h.Scalable,
-			annotationFault:    h.Problem,
-			annotationCharts:   strconv.FormatBool(h.RendersCharts),
-			annotationDrift:    strconv.FormatBool(h.ReportsDrift),
+			annotationVersion:     h.Version,
+			annotationAPIs:        h.APIs,
+			annotationScalable:    h.Scalable,
+			annotationRoom:        h.Room,
+			annotationRoomProblem: h.RoomProblem,
+			annotationRelease:     h.Release,
+			annotationFault:       h.Problem,
+			annotationCharts:      strconv.FormatBool(h.RendersCharts),
+			annotationDrift:       strconv.FormatBool(h.ReportsDrift),
 		}).
 		WithSpec(coordinationv1ac.LeaseSpec().
 			WithHolderIdentity(member).
@@ -76,6 +87,10 @@ func HeartbeatOf(lease *coordinationv1.Lease) Heartbeat {
 		Version:  lease.Annotations[annotationVersion],
 		APIs:     lease.Annotations[annotationAPIs],
 		Scalable: lease.Annotations[annotationScalable],
+
+		Room:        lease.Annotations[annotationRoom],
+		RoomProblem: lease.Annotations[annotationRoomProblem],
+		Release:     lease.Annotations[annotationRelease],
 
 		RendersCharts: lease.Annotations[annotationCharts] == "true",
 		ReportsDrift:  lease.Annotations[annotationDrift] == "true",

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,15 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tplsync/tplsync/internal/base/version"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/fleet"
+	"github.com/tplsync/tplsync/internal/kube/room"
+	"github.com/tplsync/tplsync/internal/status"
 )
+
+const firstRoomWait = 5 * time.Second
 
 // heartbeater sends the result of each probe to the hub. It has its own loop, so that a
 // slow hub delays no probe.
 type heartbeater struct {
 	options Options
 	prober  *prober
+	room    *room.Tracker
 	loop    *runner.Loop
 
 	// mu is locked for the whole of a send, which keeps heartbeats in order.
@@ -32,12 +39,42 @@ func newHeartbeater(options Options) (*heartbeater, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &heartbeater{options: options, prober: prober, loop: loop}, nil
+	tracker, err := room.NewTracker(options.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return &heartbeater{options: options, prober: prober, room: tracker, loop: loop}, nil
 }
 
 // run sends heartbeats until ctx ends.
 func (h *heartbeater) run(ctx context.Context) {
-	h.loop.Run(ctx, func(ctx context.Context) (time.Duration, error) { return 0, h.send(ctx) })
+	awaitRoom := sync.OnceFunc(func() { h.awaitRoom(ctx) })
+	h.loop.Run(ctx, func(ctx context.Context) (time.Duration, error) {
+		if h.prober.lastResult().Version != "" {
+			awaitRoom()
+		}
+		return 0, h.send(ctx)
+	})
+}
+
+// awaitRoom delays the first heartbeat a little. A new member that is reachable before its
+// room is known would be left out of a division by capacity.
+func (h *heartbeater) awaitRoom(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, firstRoomWait)
+	defer cancel()
+	h.room.Await(ctx)
+}
+
+// describeRoom returns a heartbeat's Room and RoomProblem.
+func (h *heartbeater) describeRoom() (packed, problem string) {
+	free, err := h.room.Room()
+	if errors.Is(err, room.ErrNotCounted) {
+		return "", ""
+	}
+	if err != nil {
+		return "", status.Clip(err.Error())
+	}
+	return fleet.PackRoom(free.MilliCPU, free.Memory, free.Pods), ""
 }
 
 // publishAPIs discovers the cluster's APIs now, and returns once the hub has them.
@@ -71,6 +108,8 @@ func (h *heartbeater) send(ctx context.Context) error {
 	}
 	heartbeat.RendersCharts = true
 	heartbeat.ReportsDrift = true
+	heartbeat.Release = version.Get()
+	heartbeat.Room, heartbeat.RoomProblem = h.describeRoom()
 	heartbeat.Time = time.Now()
 	// A member stays reachable through two lost heartbeats, or one slow probe.
 	heartbeat.ValidFor = max(3*h.options.Heartbeat, answerTimeout)

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"testing"
@@ -10,10 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/testing/apiproxy"
 	"github.com/tplsync/tplsync/internal/testing/testcluster"
@@ -31,7 +35,7 @@ func check(t *testing.T, err error) {
 
 // memberOptions describes a member that is its own hub. The proxy sees the requests to the member.
 func memberOptions(t *testing.T, name string, rules ...rbacv1.PolicyRule) (Options, *testcluster.Proxy) {
-	cluster := testcluster.Shared(t)
+	cluster := sharedCluster(t)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fleet.Namespace(name)}}
 	check(t, cluster.Client.Create(t.Context(), namespace))
 	account := cluster.ServiceAccount(t, namespace.Name, "member")
@@ -98,4 +102,72 @@ func TestAMemberTellsOfItsKindsWithAScaleSubresource(t *testing.T) {
 	if reads := proxy.Reset().Where(readsCRD); len(reads) != 1 {
 		t.Errorf("want one read, of the CRD with a scale subresource: %v", reads)
 	}
+}
+
+func TestAMemberReportsItsRoom(t *testing.T) {
+	t.Parallel()
+	cluster := sharedCluster(t)
+	ctx := t.Context()
+	namespace := cluster.Namespace(t)
+	cluster.ServiceAccount(t, namespace, "default")
+	addNode := func(name string) {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("1Gi"), "pods": resource.MustParse("10")}
+		check(t, cluster.Client.Create(ctx, node))
+		// The API server gives a new Node the taint not-ready.
+		check(t, cluster.Client.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"taints": null}}`))))
+	}
+	addPod := func(name, node string) *corev1.Pod {
+		requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		pod.Spec = corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "app", Image: "app", Resources: requests}}}
+		check(t, cluster.Client.Create(ctx, pod))
+		return pod
+	}
+	run := func(options Options) {
+		h, err := newHeartbeater(options)
+		check(t, err)
+		t.Cleanup(runner.Go(ctx, h.run))
+		t.Cleanup(runner.Go(ctx, h.room.Run))
+		t.Cleanup(runner.Go(ctx, func(ctx context.Context) {
+			for h.prober.awaitContact(ctx) {
+				h.prober.awaitLoss(ctx)
+			}
+		}))
+	}
+	reports := func(options Options, want string) {
+		t.Helper()
+		testcluster.Eventually(t, func() error {
+			heartbeat := lastHeartbeat(t, options)
+			if got := heartbeat.Room + heartbeat.RoomProblem; got != want {
+				return fmt.Errorf("got %q, want %q", got, want)
+			}
+			return nil
+		})
+	}
+
+	addNode("one")
+	running := addPod("running", "one")
+	options, proxy := memberOptions(t, "room", listAndWatch)
+	run(options)
+	reports(options, fleet.PackRoom(3000, 1<<30, 9))
+	addNode("two")
+	reports(options, fleet.PackRoom(7000, 2<<30, 19))
+
+	// What happens while the watches are down is not missed.
+	proxy.Disconnect()
+	pending := addPod("pending", "")
+	reports(options, fleet.PackRoom(6000, 2<<30, 18))
+	check(t, cluster.Client.Delete(ctx, pending))
+	check(t, cluster.Client.Status().Patch(ctx, running, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`))))
+	reports(options, fleet.PackRoom(8000, 2<<30, 20))
+	if lists := proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "pods"})); len(lists) != 1 {
+		t.Errorf("want one list of Pods: %v", lists)
+	}
+
+	onlyNodes := rbacv1.PolicyRule{Verbs: listAndWatch.Verbs, APIGroups: []string{""}, Resources: []string{"nodes"}}
+	options, _ = memberOptions(t, "blind", onlyNodes)
+	run(options)
+	reports(options, "its account may not list and watch pods")
 }

@@ -112,6 +112,7 @@ func (m *Member) serveUntilContactIsLost(ctx context.Context) {
 			klog.FromContext(ctx).Error(err, "Cannot start the member's synchronizer")
 		}
 	})
+	running.Go(func() { m.heartbeater.room.Run(ctx) })
 	m.heartbeater.prober.awaitLoss(ctx)
 	cancel()
 	running.Wait()

@@ -100,6 +100,11 @@ func statusOf(member *v1alpha1.MemberCluster, namespaceProblem string, heartbeat
 	unreachable, validFor := reachability(member.Spec.Mode, heartbeat, now)
 	if heartbeat.Problem == "" && !heartbeat.Time.IsZero() {
 		desired.Version = status.Clip(heartbeat.Version)
+		desired.AgentVersion = ""
+		if member.Spec.Mode == v1alpha1.ModePull {
+			desired.AgentVersion = status.Clip(heartbeat.Release)
+		}
+		setRoom(&desired, heartbeat)
 		staysReachable := unreachable.IsZero() && meta.IsStatusConditionTrue(desired.Conditions, v1alpha1.ConditionReachable)
 		if !staysReachable || desired.LastContact == nil || heartbeat.Time.Sub(desired.LastContact.Time).Abs() >= contactLag {
 			desired.LastContact = new(metav1.NewTime(heartbeat.Time).Rfc3339Copy())

@@ -69,3 +69,29 @@ func TestContact(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomInTheStatus(t *testing.T) {
+	var got v1alpha1.MemberClusterStatus
+	for _, c := range []struct {
+		name      string
+		heartbeat fleet.Heartbeat
+		want      string
+	}{
+		{"an old agent", fleet.Heartbeat{}, "too old"},
+		{"a first count", fleet.Heartbeat{Release: "v2"}, "not counted yet"},
+		{"a report", fleet.Heartbeat{Release: "v2", Room: fleet.PackRoom(1500, 2<<30, 7)}, "1500m 2Gi 7"},
+		{"a restart keeps it", fleet.Heartbeat{Release: "v2"}, "1500m 2Gi 7"},
+		{"so does a negative number", fleet.Heartbeat{Release: "v2", Room: fleet.PackRoom(1, -1, 1)}, "1500m 2Gi 7"},
+		{"a huge one is cut", fleet.Heartbeat{Release: "v2", Room: fleet.PackRoom(0, 1<<62, 0)}, "0 1Pi 0"},
+		{"lost rights", fleet.Heartbeat{Release: "v2", RoomProblem: "may not list"}, "may not list"},
+	} {
+		setRoom(&got, c.heartbeat)
+		text := got.RoomProblem
+		if got.Room != nil {
+			text = fmt.Sprint(&got.Room.CPU, &got.Room.Memory, got.Room.Pods)
+		}
+		if !strings.Contains(text, c.want) || (got.Room == nil) == (got.RoomProblem == "") {
+			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
+		}
+	}
+}

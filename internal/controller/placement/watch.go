@@ -34,6 +34,7 @@ func (p *Placer) watchHub(ctx context.Context, mgr manager.Manager) error {
 		}
 	}
 	memberChanged := func(*v1alpha1.MemberCluster) { p.wakeNamespace(metav1.NamespaceAll) }
+	roomChanged := func(*v1alpha1.MemberCluster) { p.wakeUsersOfRoom() }
 	agentChanged := func(*coordinationv1.Lease) { p.wakeNamespace(metav1.NamespaceAll) }
 	namespaceChanged := func(namespace *corev1.Namespace) { p.wakeNamespace(namespace.Name) }
 	sameLabels := func(a, b *corev1.Namespace) bool { return maps.Equal(a.Labels, b.Labels) }
@@ -43,7 +44,8 @@ func (p *Placer) watchHub(ctx context.Context, mgr manager.Manager) error {
 		mgr.GetFieldIndexer().IndexField(ctx, secrets, subscriptionIndex, index),
 		watch(ctx, mgr, &v1alpha1.Delivery{}, nil, deliveryChanged),
 		watch(ctx, mgr, secrets, nil, secretChanged),
-		watch(ctx, mgr, &v1alpha1.MemberCluster{}, sameExceptLastContact, memberChanged),
+		watch(ctx, mgr, &v1alpha1.MemberCluster{}, sameExceptContactAndRoom, memberChanged),
+		watch(ctx, mgr, &v1alpha1.MemberCluster{}, sameRoom, roomChanged),
 		watch(ctx, mgr, &coordinationv1.Lease{}, sameAbilities, agentChanged),
 		watch(ctx, mgr, &corev1.Namespace{}, sameLabels, namespaceChanged),
 	)
@@ -77,9 +79,11 @@ func watch[T client.Object](ctx context.Context, mgr manager.Manager, kind T, sa
 	return err
 }
 
-func sameExceptLastContact(a, b *v1alpha1.MemberCluster) bool {
+func sameExceptContactAndRoom(a, b *v1alpha1.MemberCluster) bool {
 	statusA := a.Status
 	statusA.LastContact = b.Status.LastContact
+	statusA.Room = b.Status.Room
+	statusA.RoomProblem = b.Status.RoomProblem
 	return a.UID == b.UID &&
 		a.Generation == b.Generation &&
 		maps.Equal(a.Labels, b.Labels) &&
