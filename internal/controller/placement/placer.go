@@ -192,12 +192,12 @@ func (p *Placer) wakeHash(hash string) {
 	}
 }
 
-// wakeNamespace wakes the Subscriptions of one namespace, or all of them for metav1.NamespaceAll.
-func (p *Placer) wakeNamespace(namespace string) {
+// wakeIf wakes the Subscriptions for which concerned is true.
+func (p *Placer) wakeIf(concerned func(*v1alpha1.Subscription) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, w := range p.workers {
-		if namespace == "" || w.host.Namespace == namespace {
+		if order, _ := w.currentOrder(); concerned(order.Subscription) {
 			w.loop.Wake()
 		}
 	}
