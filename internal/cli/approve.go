@@ -22,6 +22,7 @@ func (a *app) approveCommand() *cobra.Command {
 		Long: `Approve the change that a Subscription with "approval: Manual" or "OnPrune" holds.
 The command fails if another revision waits than the one that you name.
 Without a revision, it shows what waits and approves nothing.
+With rollout.approveGroups, it approves one group, and returns when the next one waits.
 
 ` + waitHelp,
 		Example: `  tplsync approve web -n shop
@@ -98,11 +99,7 @@ func (a *app) showPending(ctx context.Context, names []string, selection selecti
 
 func (a *app) describePending(sub *v1alpha1.Subscription) {
 	pending := sub.Status.PendingApproval
-	what := control.DescribePending(*pending)
-	if pending.Author != "" {
-		what += " by " + pending.Author
-	}
-	a.resultLine(fmt.Sprintf("%s/%s: %s waits for approval", sub.Namespace, sub.Name, what))
+	a.resultLine(fmt.Sprintf("%s/%s: %s", sub.Namespace, sub.Name, control.DescribeWait(*pending)))
 	if changes := pending.Changes; changes != nil {
 		a.resultLine(fmt.Sprintf("  it would create %d, change %d and prune %d", changes.Created, changes.Changed, changes.Pruned))
 		for _, name := range prunedNames(*changes) {

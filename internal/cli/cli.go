@@ -95,6 +95,7 @@ Objects of the previous order that are not in the new one are pruned (deleted).`
 	root.AddCommand(a.applyCommand(), a.diffCommand(), a.statusCommand(), a.purgeCommand(), a.renderCommand(),
 		a.installCommand(), a.bootstrapCommand(), a.importCommand(), a.joinCommand(), a.migrateCommand(), a.versionCommand())
 	root.AddCommand(a.syncCommand(), a.suspendCommand(), a.resumeCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand())
+	root.AddCommand(a.membersCommand(), a.cordonCommand(), a.drainCommand(), a.uncordonCommand(), a.rebalanceCommand())
 	root.AddCommand(a.previewCommand())
 	root.AddCommand(a.whyCommand())
 	return root

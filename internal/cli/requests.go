@@ -104,12 +104,17 @@ func (a *app) send(ctx context.Context, client control.Client, sub *v1alpha1.Sub
 }
 
 func (a *app) refuse(result *requestResult, cause error) *requestResult {
-	result.Progress = control.Progress{State: stateRefused, Message: cause.Error()}
-	if errors.Is(cause, control.ErrUnconfirmed) {
-		result.State = control.Failed
-	}
+	result.Progress = refusal(cause)
 	a.screen.Error(result.about(cause.Error()))
 	return result
+}
+
+// refusal is the outcome of a request that ended with an error. Only one that was surely not made counts as refused.
+func refusal(cause error) control.Progress {
+	if errors.Is(cause, control.ErrUnconfirmed) {
+		return control.Progress{State: control.Failed, Message: cause.Error()}
+	}
+	return control.Progress{State: stateRefused, Message: cause.Error()}
 }
 
 // awaitAll waits for the requests in parallel, and shows each step and each outcome as it comes.
@@ -172,10 +177,18 @@ func (a *app) resultLine(text string) {
 	}
 }
 
-// exitCodeFor follows apply: what is unfinished outranks what is unhealthy.
 func exitCodeFor(results []*requestResult) int {
-	allAre := func(states ...control.State) bool {
-		return !slices.ContainsFunc(results, func(r *requestResult) bool { return !slices.Contains(states, r.State) })
+	states := make([]control.State, len(results))
+	for i, result := range results {
+		states[i] = result.State
+	}
+	return exitCodeOfStates(states)
+}
+
+// exitCodeOfStates follows apply: what is unfinished outranks what is unhealthy.
+func exitCodeOfStates(states []control.State) int {
+	allAre := func(wanted ...control.State) bool {
+		return !slices.ContainsFunc(states, func(state control.State) bool { return !slices.Contains(wanted, state) })
 	}
 	switch {
 	case allAre(stateRefused):

@@ -28,7 +28,7 @@ type selectionFlags struct {
 func (a *app) addSelection(cmd *cobra.Command, flags *selectionFlags) {
 	cmd.Flags().VarP(&flags.selector, "selector", "l", "choose the Subscriptions by their labels, as in tier=web")
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "choose the Subscriptions of every namespace: all, or those that -l matches")
-	cmd.ValidArgsFunction = a.completeSubscriptions
+	cmd.ValidArgsFunction = a.completeUntyped(a.subscriptionNames)
 }
 
 func (f selectionFlags) isSet() bool { return f.selector.Selector != nil || f.allNamespaces }
@@ -90,10 +90,12 @@ func (c cluster) hasHost(ctx context.Context, name string) bool {
 	return slices.Contains(hosts, c.host(name))
 }
 
-// completeSubscriptions offers the names of Subscriptions that have not been typed yet.
-func (a *app) completeSubscriptions(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	names, directive := a.completeFrom(a.subscriptionNames)(cmd, args, typed)
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
+// completeUntyped offers the names from list that have not been typed yet.
+func (a *app) completeUntyped(list func(context.Context, *cobra.Command) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		names, directive := a.completeFrom(list)(cmd, args, typed)
+		return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
+	}
 }
 
 // labelSelector is a flag. It refuses an empty value: an unset shell variable must not choose every Subscription.

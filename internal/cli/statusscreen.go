@@ -19,6 +19,7 @@ var topicLabels = map[statusview.Topic]string{
 	statusview.TopicRolledBack:       "Rolled back",
 	statusview.TopicAwaitingApproval: "To approve",
 	statusview.TopicLastChange:       "Last change",
+	statusview.TopicLastMove:         "Last move",
 }
 
 // subscriptionScreen lays out a Subscription, the most urgent first.
@@ -102,9 +103,13 @@ func noteTable(view *statusview.Subscription) display.Table {
 	for _, note := range view.Notes {
 		label := goodOrBad(cmp.Or(topicLabels[note.Topic], string(note.Topic))+":", false)
 		lines := append([]string{note.Message}, note.Details...)
-		if note.Topic == statusview.TopicLastChange {
+		switch note.Topic {
+		case statusview.TopicLastChange:
 			label.Colour = ""
 			lines[0] = ago(&view.LastChange.Time) + ", " + note.Message
+		case statusview.TopicLastMove:
+			label.Colour = ""
+			lines[0] = ago(&view.LastMove.Time) + ", " + note.Message
 		}
 		add(label, lines, note.Command)
 	}

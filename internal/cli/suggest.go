@@ -62,6 +62,10 @@ var equivalents = []struct {
 		advice: []string{`"tplsync why KIND/NAME" says what manages an object`},
 	},
 	{
+		words:  []string{"cluster", "clusters", "member", "memberclusters"},
+		advice: []string{`"tplsync members" lists a hub's member clusters`},
+	},
+	{
 		words:  []string{"test"},
 		advice: []string{`"tplsync apply HOST --chart CHART --test" runs a chart's tests`},
 	},

@@ -151,11 +151,44 @@ func failureName(failure v1alpha1.Failure) string {
 
 func memberTable(members []summary.Member) display.Table {
 	table := display.Table{Header: []string{"MEMBER", "REVISION", "APPLIED", "HEALTHY", "LAST CONTACT", "MESSAGE"}}
+	hasShares := slices.ContainsFunc(members, func(m summary.Member) bool { return m.Share != nil })
+	if hasShares {
+		table.Header = slices.Insert(table.Header, 1, "REPLICAS")
+	}
 	for _, m := range members {
-		table.Add(display.Cell{Text: m.Name}, display.Cell{Text: summary.ShortRevision(m.Revision)}, yesNo(m.Applied), yesNo(m.Healthy),
-			goodOrBad(ago(m.LastContact), m.Reachable), display.Cell{Text: m.Message})
+		row := []display.Cell{{Text: m.Name}, {Text: summary.ShortRevision(m.Revision)}, yesNo(m.Applied), yesNo(m.Healthy),
+			goodOrBad(ago(m.LastContact), m.Reachable), {Text: m.Message}}
+		if hasShares {
+			row = slices.Insert(row, 1, display.Cell{Text: describeShare(m.Share)})
+		}
+		table.Add(row...)
 	}
 	return table
+}
+
+// describeShare reads "web=3, api=2". It names a workload's kind and namespace only if its name is not enough.
+func describeShare(share *v1alpha1.Share) string {
+	switch {
+	case share == nil:
+		return "-"
+	case share.Vacate:
+		return "vacated"
+	case !share.Divided:
+		return "all"
+	}
+	uses := map[string]int{}
+	for _, w := range share.Workloads {
+		uses[w.Name]++
+	}
+	var parts []string
+	for _, w := range share.Workloads {
+		name := w.Name
+		if uses[name] > 1 {
+			name = report.Object{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}.String()
+		}
+		parts = append(parts, fmt.Sprintf("%s=%d", name, w.Replicas))
+	}
+	return cmp.Or(firstFew(parts), "-")
 }
 
 func stateTable(subscriptions []summary.Subscription) display.Table {

@@ -1,6 +1,7 @@
-// Package control asks the manager to sync, suspend, resume, approve or roll back a
-// Subscription, and waits for the outcome. It acts with the caller's rights, writes
-// nothing but the Subscription's annotations and spec.suspend, and prints nothing.
+// Package control asks the manager to sync, suspend, resume, approve, roll back or rebalance a
+// Subscription, or to cordon or drain a member, and waits for the outcome. It acts with the caller's
+// rights and prints nothing. It writes only a Subscription's annotations and spec.suspend, and a
+// member's spec.unschedulable and spec.drain.
 //
 // An Action decides what to write and what to wait for, and makes no request. Client does the rest.
 package control
@@ -20,12 +21,12 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 )
 
-// Client acts on the Subscriptions of one cluster. It is safe for concurrent use.
+// Client acts on the Subscriptions and members of one cluster. It is safe for concurrent use.
 type Client struct {
 	API client.WithWatch
 }
 
-// Selection chooses Subscriptions by their names, or else by their labels.
+// Selection chooses Subscriptions or members by their names, or else by their labels.
 type Selection struct {
 	// Namespace is empty for every namespace.
 	Namespace string

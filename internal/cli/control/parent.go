@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/kube/mark"
@@ -17,10 +19,10 @@ import (
 	"github.com/tplsync/tplsync/pkg/extension"
 )
 
-// A Subscription may itself be an object of a parent: another Subscription, or a host. The
+// A Subscription or a MemberCluster may itself be an object of a parent: a Subscription, or a host. The
 // parent heals the fields that its manifest sets, and leaves the others alone.
 
-// field is the path to a field of a Subscription.
+// field is the path to a field of such a child.
 type field []string
 
 var suspendField = field{"spec", "suspend"}
@@ -49,13 +51,13 @@ func changedFields(before, after *v1alpha1.Subscription) []field {
 }
 
 // checkParent refuses a change that a parent would undo at once, and warns of one that it would undo later.
-func (c Client) checkParent(ctx context.Context, sub *v1alpha1.Subscription, changed []field) (warning string, err error) {
-	cause := causeOfUndoing(sub, changed)
+func (c Client) checkParent(ctx context.Context, child client.Object, changed []field) (warning string, err error) {
+	cause := causeOfUndoing(child, changed)
 	if cause == "" {
-		return warnOfOtherTool(sub, changed), nil
+		return warnOfOtherTool(child, changed), nil
 	}
-	parentKey, _ := extension.AnnotationMarker{}.Host(sub)
-	switch sub.Labels[extension.LabelSynchronizer] {
+	parentKey, _ := extension.AnnotationMarker{}.Host(child)
+	switch child.GetLabels()[extension.LabelSynchronizer] {
 	case mark.CommandLineID:
 		return fmt.Sprintf("the host %s will undo this at its next apply, or at once with --watch: %s", parentKey, cause), nil
 	case mark.ManagerID:
@@ -64,7 +66,7 @@ func (c Client) checkParent(ctx context.Context, sub *v1alpha1.Subscription, cha
 		if err == nil && (parent.Spec.Suspend || parent.Spec.Drift == v1alpha1.DriftReport) {
 			return fmt.Sprintf("its parent %s heals nothing now, but will undo this later: %s", parentKey, cause), nil
 		}
-		if err == nil && parent.UID == sub.UID {
+		if err == nil && parent.UID == child.GetUID() {
 			return "", fmt.Errorf("it applies its own manifest, and would undo this at once: %s; change that in the source", cause)
 		}
 	}
@@ -72,21 +74,27 @@ func (c Client) checkParent(ctx context.Context, sub *v1alpha1.Subscription, cha
 }
 
 // causeOfUndoing says why a parent would heal one of the changed fields, or returns "".
-func causeOfUndoing(sub *v1alpha1.Subscription, changed []field) string {
-	mode := mark.Mode(sub.Labels, sub.Annotations)
-	if sub.Labels[extension.LabelOwner] == "" || mode == "create-only" {
+func causeOfUndoing(child client.Object, changed []field) string {
+	mode := mark.Mode(child.GetLabels(), child.GetAnnotations())
+	if child.GetLabels()[extension.LabelOwner] == "" || mode == "create-only" {
 		return ""
 	}
 	for _, f := range changed {
 		switch {
-		case isIgnored(sub, f):
-		case slices.ContainsFunc(appliersOf(sub, f), isParentsManager):
+		case isIgnored(child, f):
+		case slices.ContainsFunc(appliersOf(child, f), isParentsManager):
 			return "the manifest sets " + f.String()
-		case mode == "exact" && slices.Equal(f, suspendField) && !sub.Spec.Suspend:
+		case mode == "exact" && f[0] == "spec" && !isTrue(child, f):
 			return "the manifest has the mode exact, which removes " + f.String()
 		}
 	}
 	return ""
+}
+
+func isTrue(child client.Object, f field) bool {
+	content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(child) // It was read from JSON.
+	value, _, _ := unstructured.NestedBool(content, f...)
+	return value
 }
 
 // SuspendedAfter reports whether a Subscription is suspended once its parent has applied a manifest for it.
@@ -108,9 +116,9 @@ func SuspendedAfter(sub *v1alpha1.Subscription, manifest *unstructured.Unstructu
 }
 
 // warnOfOtherTool warns of a changed field that a tool such as Flux or Argo CD applies, or returns "".
-func warnOfOtherTool(sub *v1alpha1.Subscription, changed []field) string {
+func warnOfOtherTool(child client.Object, changed []field) string {
 	for _, f := range changed {
-		if others := slices.DeleteFunc(appliersOf(sub, f), isParentsManager); len(others) > 0 {
+		if others := slices.DeleteFunc(appliersOf(child, f), isParentsManager); len(others) > 0 {
 			return fmt.Sprintf("%s applies %s, and may set it back", others[0], f)
 		}
 	}
@@ -120,13 +128,13 @@ func warnOfOtherTool(sub *v1alpha1.Subscription, changed []field) string {
 func isParentsManager(name string) bool { return strings.HasPrefix(name, mark.ManagerPrefix) }
 
 // appliersOf names the field managers whose last server-side apply has set a field.
-func appliersOf(sub *v1alpha1.Subscription, f field) []string {
+func appliersOf(child client.Object, f field) []string {
 	path := make([]string, len(f))
 	for i, name := range f {
 		path[i] = "f:" + name
 	}
 	var names []string
-	for _, entry := range sub.ManagedFields {
+	for _, entry := range child.GetManagedFields() {
 		if entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
 			continue
 		}
@@ -140,8 +148,8 @@ func appliersOf(sub *v1alpha1.Subscription, f field) []string {
 }
 
 // isIgnored reports whether a path of the annotation tplsync.io/ignore leads to the field, or to one above it.
-func isIgnored(sub metav1.Object, f field) bool {
-	ignored, _ := objpath.ParseList(sub.GetAnnotations()[extension.AnnotationIgnore]) // The parent reports a bad path.
+func isIgnored(child metav1.Object, f field) bool {
+	ignored, _ := objpath.ParseList(child.GetAnnotations()[extension.AnnotationIgnore]) // The parent reports a bad path.
 	onlyField := map[string]any{}
 	_ = unstructured.SetNestedField(onlyField, true, f...) // It cannot fail on an empty map.
 	return slices.ContainsFunc(ignored, func(path objpath.Path) bool {

@@ -114,7 +114,9 @@ func (c Commands) forReason(sub *v1alpha1.Subscription, reason string) string {
 		return c.tplsync("sync", sub)
 	case v1alpha1.ReasonProgressDeadlineExceeded, v1alpha1.ReasonRollbackFailed:
 		return c.tplsync("history", sub)
-	case v1alpha1.ReasonPending, v1alpha1.ReasonProgressing, v1alpha1.ReasonDependencyNotReady:
+	case v1alpha1.ReasonInsufficientRoom, v1alpha1.ReasonFailoverHeld:
+		return c.line("", "tplsync", "members")
+	case v1alpha1.ReasonPending, v1alpha1.ReasonProgressing, v1alpha1.ReasonDependencyNotReady, v1alpha1.ReasonMoving:
 		return c.tplsync("status", sub, "--watch")
 	default:
 		return c.describeSubscription(sub)

@@ -52,6 +52,7 @@ func (l Loader) Load(ctx context.Context, key types.NamespacedName) (*Subscripti
 		Rollback:        sub.Status.Rollback,
 		PendingApproval: sub.Status.PendingApproval,
 		LastChange:      history.Newest(sub.Status),
+		LastMove:        sub.Status.LastMove,
 	}
 	if sub.Status.Members != nil {
 		view.Clusters, err = l.members(ctx, key)

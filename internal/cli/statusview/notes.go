@@ -23,6 +23,7 @@ func notesOn(sub *v1alpha1.Subscription, objects []report.Object, commands Comma
 		driftNote(sub, objects, commands),
 		warningsNote(sub, commands),
 		lastChangeNote(sub, commands),
+		lastMoveNote(sub, commands),
 	}
 	return slices.DeleteFunc(notes, func(note Note) bool { return note.Topic == "" })
 }
@@ -71,9 +72,13 @@ func approvalNote(sub *v1alpha1.Subscription, commands Commands) Note {
 	if pending == nil {
 		return Note{}
 	}
+	what := control.DescribePending(*pending) + byAuthor(pending.Author)
+	if pending.Group > 0 {
+		what = control.DescribeWait(*pending)
+	}
 	return Note{
 		Topic:   TopicAwaitingApproval,
-		Message: control.DescribePending(*pending) + byAuthor(pending.Author) + describeChanges(pending.Changes),
+		Message: what + describeChanges(pending.Changes),
 		Command: commands.tplsync("approve", sub, string(control.RefToApprove(sub.Status))),
 	}
 }
@@ -167,4 +172,12 @@ func lastChangeNote(sub *v1alpha1.Subscription, commands Commands) Note {
 		note.Command = commands.tplsync("history", sub)
 	}
 	return note
+}
+
+func lastMoveNote(sub *v1alpha1.Subscription, commands Commands) Note {
+	move := sub.Status.LastMove
+	if move == nil {
+		return Note{}
+	}
+	return Note{Topic: TopicLastMove, Message: move.Reason + ": " + move.Message, Command: commands.line("", "tplsync", "members")}
 }

@@ -32,6 +32,7 @@ type Subscription struct {
 	Rollback        *v1alpha1.RollbackStatus  `json:"rollback,omitempty"`
 	PendingApproval *v1alpha1.PendingApproval `json:"pendingApproval,omitempty"`
 	LastChange      *v1alpha1.HistoryEntry    `json:"lastChange,omitempty"`
+	LastMove        *v1alpha1.Move            `json:"lastMove,omitempty"`
 
 	// Omissions say what the view lacks, and why.
 	Omissions []string `json:"omissions,omitempty"`
@@ -96,4 +97,5 @@ const (
 	TopicDrift            Topic = "Drift"
 	TopicWarnings         Topic = "Warnings"
 	TopicLastChange       Topic = "LastChange"
+	TopicLastMove         Topic = "LastMove"
 )

@@ -20,6 +20,8 @@ type Member struct {
 	Reachable   bool         `json:"reachable"`
 	LastContact *metav1.Time `json:"lastContact,omitempty"`
 	Message     string       `json:"message"`
+	// Share is the last that the member was sent, if the Subscription has placement.count or placement.replicas.
+	Share *v1alpha1.Share `json:"share,omitempty"`
 }
 
 // OfMembers summarizes each cluster that has one of a Subscription's deliveries.
@@ -65,5 +67,6 @@ func ofMember(cluster *v1alpha1.MemberCluster, delivery *v1alpha1.Delivery) Memb
 		Reachable:   notReachable.IsZero(),
 		LastContact: cluster.Status.LastContact,
 		Message:     message,
+		Share:       delivery.Spec.Share,
 	}
 }

@@ -1,0 +1,68 @@
+package control
+
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+
+	"github.com/tplsync/tplsync/api/v1alpha1"
+)
+
+// Rebalance has the members chosen and the replicas divided afresh.
+func Rebalance(sub *v1alpha1.Subscription) (Request, error) {
+	if !hasShares(sub) {
+		return Request{}, errors.New("it has neither placement.count nor placement.replicas, so there is nothing to rebalance")
+	}
+	if err := checkActive(sub); err != nil {
+		return Request{}, err
+	}
+	annotate(sub, v1alpha1.AnnotationRebalance, newToken())
+	return Request{Summary: "rebalancing", goal: rebalanced(lastMove(sub).Number)}, nil
+}
+
+func hasShares(sub *v1alpha1.Subscription) bool {
+	placement := sub.Spec.Placement
+	return placement != nil && (placement.Count > 0 || placement.Replicas != nil)
+}
+
+func lastMove(sub *v1alpha1.Subscription) v1alpha1.Move {
+	return ptr.Deref(sub.Status.LastMove, v1alpha1.Move{})
+}
+
+// rebalanced is the goal of a rebalance that was asked for after the move with this number.
+func rebalanced(earlierMove int64) goal {
+	return func(sub *v1alpha1.Subscription) Progress {
+		if sub.Spec.Suspend {
+			return suspendedMeanwhile(sub)
+		}
+		ready := readiness(sub)
+		// A later request by someone else serves this one too.
+		if sub.Annotations[v1alpha1.AnnotationRebalance] != sub.Status.LastRebalanceRequest {
+			return beforeRebalance(ready)
+		}
+		isApplied := isObserved(sub) && meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.ConditionApplied)
+		if !isApplied || ready.Reason == v1alpha1.ReasonMoving {
+			return ready
+		}
+		done := Progress{State: Done, Message: "nothing has moved", Revision: sub.Status.AppliedRevision}
+		if move := lastMove(sub); move.Number > earlierMove {
+			done.Message = "moved " + move.Message
+		}
+		return done
+	}
+}
+
+// beforeRebalance is the progress while the manager has not acted. The status may be older than
+// the request, so a failure in it does not end the wait.
+func beforeRebalance(ready Progress) Progress {
+	switch ready.Reason {
+	case "":
+		return unanswered
+	case v1alpha1.ReasonWindowClosed:
+		ready.Message += "; the rebalance follows when it opens"
+	default:
+		ready.State = Waiting
+	}
+	return ready
+}
