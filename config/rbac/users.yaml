@@ -21,7 +21,7 @@ rules:
 - nonResourceURLs: [/metrics]
   verbs: [get]
 ---
-# Bind this to whoever is to see each member's row in "tplsync status". It shows no payload.
+# Bind this to whoever is to see "tplsync members", and each member's row in "tplsync status". It shows no payload.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
