@@ -118,6 +118,10 @@ type MemberClusterStatus struct {
 	// RoomProblem says why a member that has been in contact reports no room.
 	// +optional
 	RoomProblem string `json:"roomProblem,omitempty"`
+
+	// Token is set for an edge whose agent renews its token.
+	// +optional
+	Token *AgentToken `json:"token,omitempty"`
 }
 
 // Room is what a member's ready and schedulable Nodes can allocate, less what their Pods request.

@@ -31,6 +31,7 @@ type options struct {
 	shard                        string
 	hubKubeconfig, clusterName   string
 	heartbeat, siblingWait       time.Duration
+	tokenRenewal                 time.Duration
 	renderLimits                 worker.Limits
 }
 
@@ -60,6 +61,7 @@ func parseFlags() (o options) {
 	flag.StringVar(&o.clusterName, "cluster-name", "", "The agent's MemberCluster on the hub.")
 	flag.DurationVar(&o.heartbeat, "heartbeat", 30*time.Second, "The time between a member's heartbeats.")
 	flag.DurationVar(&o.siblingWait, "sibling-wait", 5*time.Minute, "How long a suspended or broken Subscription holds back the prunes of those that share its repository.")
+	flag.DurationVar(&o.tokenRenewal, "agent-token-renewal", 7*24*time.Hour, "How long an edge's agent uses a token before the hub replaces it; 0 for ever.")
 	defaults := worker.DefaultLimits()
 	flag.IntVar(&o.renderLimits.Workers, "render-workers", defaults.Workers, "How many processes may render at once. One namespace may use half of them.")
 	renderMemory := resource.QuantityValue{Quantity: *resource.NewQuantity(defaults.Memory, resource.BinarySI)}
@@ -98,6 +100,8 @@ func (o options) check(arguments []string) error {
 		return errors.New("--heartbeat must be from 1s to 24h")
 	case o.siblingWait < time.Second:
 		return errors.New("--sibling-wait must be at least 1s")
+	case o.tokenRenewal != 0 && o.tokenRenewal < time.Hour:
+		return errors.New("--agent-token-renewal must be 0, or at least 1h")
 	case o.renderLimits.Workers < 1:
 		return errors.New("--render-workers must be at least 1")
 	case o.renderLimits.Memory < worker.MinMemory:

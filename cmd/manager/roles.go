@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/tplsync/tplsync/internal/controller/agenttoken"
 	"github.com/tplsync/tplsync/internal/controller/delivery"
 	"github.com/tplsync/tplsync/internal/controller/member"
 	"github.com/tplsync/tplsync/internal/controller/metrics"
@@ -52,7 +53,8 @@ func addHub(ctx context.Context, mgr manager.Manager, o options, renderer *rende
 	if err != nil {
 		return err
 	}
-	return errors.Join(metrics.Add(mgr), addWebhooks(ctx, mgr, o), member.AddContact(mgr), addPush(ctx, mgr, o, renderer))
+	return errors.Join(metrics.Add(mgr), addWebhooks(ctx, mgr, o), member.AddContact(mgr),
+		agenttoken.AddIssuer(mgr, o.tokenRenewal), addPush(ctx, mgr, o, renderer))
 }
 
 // addShard accepts the flag for webhooks, because a shard's Deployment is a copy of the manager's.

@@ -274,6 +274,35 @@ spec:
                 description: RoomProblem says why a member that has been in contact
                   reports no room.
                 type: string
+              token:
+                description: Token is set for an edge whose agent renews its token.
+                properties:
+                  offer:
+                    description: Offer is set during a renewal.
+                    properties:
+                      secretName:
+                        description: SecretName names the token.
+                        type: string
+                      time:
+                        description: Time is when it was offered.
+                        format: date-time
+                        type: string
+                    required:
+                    - secretName
+                    - time
+                    type: object
+                  secretName:
+                    description: SecretName names the token that the agent has stored
+                      and uses.
+                    type: string
+                  since:
+                    description: Since is when the hub first saw the agent use it.
+                    format: date-time
+                    type: string
+                required:
+                - secretName
+                - since
+                type: object
               version:
                 description: Version is the member's version of Kubernetes.
                 type: string

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -64,6 +65,15 @@ func (a *app) connect() (cluster, error) {
 	access.QPS = -1 // no limit here: the server's priority and fairness limits requests
 	access.UserAgent = "tplsync/" + version.Get()
 	return cluster{config: access, namespace: namespace}, nil
+}
+
+// connectTo is connect for a command's second cluster. An empty kubeconfig means that of the first.
+// The other flags of kubectl, such as --token, are for the first cluster, and must not reach this one.
+func (a *app) connectTo(kubeconfig, context string) (cluster, error) {
+	second := app{kube: genericclioptions.NewConfigFlags(true)}
+	second.kube.Context = &context
+	second.kube.KubeConfig = new(cmp.Or(kubeconfig, *a.kube.KubeConfig))
+	return second.connect()
 }
 
 // isFallback reports whether server is only client-go's default address. Whatever

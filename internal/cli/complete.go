@@ -59,7 +59,7 @@ func (a *app) flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 		return cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 	case "kustomize", "source":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	case "context", "hub-context":
+	case "context", "hub-context", "member-context":
 		return a.completeFrom(a.contextNames)
 	case "namespace", "record-namespace":
 		return a.completeFrom(a.namespaceNames)

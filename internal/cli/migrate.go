@@ -18,6 +18,8 @@ import (
 	"github.com/tplsync/tplsync/internal/kube"
 )
 
+const pollInterval = 200 * time.Millisecond
+
 type migrateFlags struct {
 	to      string
 	force   bool

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
@@ -107,11 +105,7 @@ func (a *app) newFinder(c cluster, flags whyFlags) (why.Finder, error) {
 		return finder, err
 	}
 
-	// The other flags of kubectl, such as --token, are the member's, and must not reach the hub.
-	onHub := app{kube: genericclioptions.NewConfigFlags(true)}
-	onHub.kube.Context = &flags.hubContext
-	onHub.kube.KubeConfig = new(cmp.Or(flags.hubKubeconfig, *a.kube.KubeConfig))
-	hub, err := onHub.connect()
+	hub, err := a.connectTo(flags.hubKubeconfig, flags.hubContext)
 	if err != nil {
 		return finder, fmt.Errorf("the hub: %w", err)
 	}

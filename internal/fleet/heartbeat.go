@@ -31,6 +31,9 @@ const (
 	annotationRoomProblem = "tplsync.io/room-problem"
 	annotationRelease     = "tplsync.io/sender-version"
 
+	annotationToken      = "tplsync.io/token-secret"
+	annotationKubeconfig = "tplsync.io/kubeconfig-digest"
+
 	maxAPIBytes = 4 << 20
 )
 
@@ -56,6 +59,11 @@ type Heartbeat struct {
 	RendersCharts bool
 	// ReportsDrift is set if the sender knows a Delivery's field drift. One that does not would heal.
 	ReportsDrift bool
+
+	// TokenSecret names the token that an agent has stored and uses. It is empty if the agent does not renew.
+	TokenSecret string
+	// KubeconfigDigest says with which kubeconfig the hub reached a pushed member.
+	KubeconfigDigest string
 }
 
 // Lease returns the heartbeat as it is applied.
@@ -71,6 +79,9 @@ func (h Heartbeat) Lease(member string) *coordinationv1ac.LeaseApplyConfiguratio
 			annotationFault:       h.Problem,
 			annotationCharts:      strconv.FormatBool(h.RendersCharts),
 			annotationDrift:       strconv.FormatBool(h.ReportsDrift),
+
+			annotationToken:      h.TokenSecret,
+			annotationKubeconfig: h.KubeconfigDigest,
 		}).
 		WithSpec(coordinationv1ac.LeaseSpec().
 			WithHolderIdentity(member).
@@ -94,6 +105,9 @@ func HeartbeatOf(lease *coordinationv1.Lease) Heartbeat {
 
 		RendersCharts: lease.Annotations[annotationCharts] == "true",
 		ReportsDrift:  lease.Annotations[annotationDrift] == "true",
+
+		TokenSecret:      lease.Annotations[annotationToken],
+		KubeconfigDigest: lease.Annotations[annotationKubeconfig],
 	}
 }
 

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -10,6 +12,12 @@ import (
 
 // KubeconfigKey is the key of the kubeconfig in the Secret of a member that the hub pushes to.
 const KubeconfigKey = "value"
+
+// KubeconfigDigest tells one kubeconfig from the next. It is short, so that it reveals little about a password in it.
+func KubeconfigDigest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:2])
+}
 
 // ParseKubeconfig refuses whatever would make the caller run a program or read one of
 // its own files. It drops the parser's errors, because they may quote a token.

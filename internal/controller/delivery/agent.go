@@ -11,12 +11,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/agenttoken"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/fleet"
 )
 
 // Agent returns a Member that watches its own Deliveries on the hub that config reaches.
 func Agent(config *rest.Config, options Options) (manager.Runnable, error) {
+	if agenttoken.Renews(config, options.Name) {
+		keeper, err := agenttoken.NewKeeper(agenttoken.KeeperOptions{Name: options.Name, Hub: config, Member: options.Cluster, Namespace: options.Namespace})
+		if err != nil {
+			return nil, err
+		}
+		options.keeper = keeper
+		config = keeper.HubConfig()
+	}
 	hub, err := fleet.NewHubClient(config)
 	if err != nil {
 		return nil, err
@@ -32,6 +41,9 @@ func Agent(config *rest.Config, options Options) (manager.Runnable, error) {
 	return manager.RunnableFunc(func(ctx context.Context) error {
 		var running sync.WaitGroup
 		defer running.Wait()
+		if options.keeper != nil {
+			running.Go(func() { options.keeper.Run(ctx) })
+		}
 		running.Go(func() { member.Run(ctx) })
 		watchLoop.Run(ctx, func(ctx context.Context) (time.Duration, error) { return watchDeliveries(ctx, hub, member) })
 		return nil

@@ -113,15 +113,24 @@ func (h *heartbeater) send(ctx context.Context) error {
 	heartbeat.Time = time.Now()
 	// A member stays reachable through two lost heartbeats, or one slow probe.
 	heartbeat.ValidFor = max(3*h.options.Heartbeat, answerTimeout)
+	heartbeat.KubeconfigDigest = h.options.KubeconfigDigest
+	keeper := h.options.keeper
+	if keeper != nil {
+		heartbeat.TokenSecret = keeper.InUse()
+	}
 
 	requestCtx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	err := h.options.Hub.Apply(requestCtx, heartbeat.Lease(h.options.Name), fleet.FieldOwner, client.ForceOwnership)
+	lease := heartbeat.Lease(h.options.Name)
+	err := h.options.Hub.Apply(requestCtx, lease, fleet.FieldOwner, client.ForceOwnership)
 	if ctx.Err() == nil {
 		h.setHubLost(err != nil)
 	}
 	if err != nil {
 		return fmt.Errorf("sending a heartbeat: %w", err)
+	}
+	if keeper != nil {
+		keeper.Offered(lease.Annotations[fleet.AnnotationOfferedToken])
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/agenttoken"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/kube/celhealth"
 	"github.com/tplsync/tplsync/internal/render"
@@ -45,6 +46,11 @@ type Options struct {
 	CloseConnections func()
 	// HubContactChanged, if set, is called when contact with the hub is lost, and when it is back.
 	HubContactChanged func()
+	// KubeconfigDigest is sent with each heartbeat of a pushed member.
+	KubeconfigDigest string
+
+	// keeper is set for an agent that renews its token.
+	keeper *agenttoken.Keeper
 }
 
 // Member delivers to one cluster.

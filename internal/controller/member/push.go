@@ -213,6 +213,7 @@ func (p *pusher) start(name string, kubeconfig []byte) (*delivery.Member, error)
 		Heartbeat:        p.options.Heartbeat,
 		Renderer:         p.options.Renderer,
 		CloseConnections: closeConnections,
+		KubeconfigDigest: fleet.KubeconfigDigest(kubeconfig),
 	})
 	if err != nil {
 		return nil, errors.New("has no usable server")

@@ -177,7 +177,7 @@ func TestAnEdgeFollowsLiveObjects(t *testing.T) {
 func TestAHubThatIsRestoredOrEmpty(t *testing.T) {
 	t.Parallel()
 	setUp(t)
-	n := newHub(t, testcluster.Private(t, controlplane.Options{})).tenant(t)
+	n := newHub(t, testcluster.Private(t, controlplane.Options{APIServerFlags: []string{"--service-account-max-token-expiration=1h"}})).tenant(t)
 	m := n.edge("a", shared.b)
 	backUp := func() (restore func()) {
 		back, err := n.ControlPlane.Backup()
@@ -196,6 +196,10 @@ func TestAHubThatIsRestoredOrEmpty(t *testing.T) {
 	n.subscribe("shop", on(m), `source: {objects: [{apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {share: "yes"}}}]}`)
 	n.ready("shop")
 	toOlder := backUp()
+
+	// The backups know neither this token nor the one before it.
+	m.renewToken()
+	must(t, equal("the token has an end, like those that the server caps", expires(t, m.renewToken()), false))
 
 	// The versions that the edge has seen are now far above any that the hub will soon give out.
 	for i := range 300 {

@@ -209,14 +209,7 @@ func (n *tenant) edge(name string, at *site) *member {
 	n.t.Helper()
 	m := n.newMember(name, at)
 	m.link, m.local, m.files = n.Proxy(n.t), at.account.Proxy(n.t), n.t.TempDir()
-	manifests := n.tplsync(0, "--kubeconfig", m.link.Kubeconfig, "join", m.name, "--image", "tplsync:test", "-n", config.Namespace,
-		"--labels", "test="+n.id+",name="+name, "--namespace-selector", "kubernetes.io/metadata.name="+n.namespace)
-	must(n.t, os.WriteFile(filepath.Join(m.files, "manifests"), []byte(manifests), 0o600))
-	var secret corev1.Secret
-	must(n.t, yaml.UnmarshalStrict([]byte(manifests[strings.LastIndex(manifests, "---\n"):]), &secret))
-	for key, value := range secret.Data {
-		must(n.t, os.WriteFile(filepath.Join(m.files, key), value, 0o600))
-	}
+	secret := m.joinAsEdge("--labels", "test="+n.id+",name="+name, "--namespace-selector", "kubernetes.io/metadata.name="+n.namespace)
 	m.agent = startDaemon(n.t, at.Cluster, "--kubeconfig", m.local.Kubeconfig,
 		"--hub-kubeconfig", filepath.Join(m.files, "kubeconfig"), "--cluster-name", string(secret.Data["cluster-name"]))
 	n.t.Cleanup(func() {
@@ -224,6 +217,20 @@ func (n *tenant) edge(name string, at *site) *member {
 		m.agent.audit(n.t, "")
 	})
 	return m
+}
+
+// joinAsEdge runs join, and mounts the Secret that it prints.
+func (m *member) joinAsEdge(flags ...string) corev1.Secret {
+	m.t.Helper()
+	args := []string{"--kubeconfig", m.link.Kubeconfig, "join", m.name, "--image", "tplsync:test", "-n", config.Namespace}
+	manifests := m.tenant.tplsync(0, append(args, flags...)...)
+	must(m.t, os.WriteFile(filepath.Join(m.files, "manifests"), []byte(manifests), 0o600))
+	var secret corev1.Secret
+	must(m.t, yaml.UnmarshalStrict([]byte(manifests[strings.LastIndex(manifests, "---\n"):]), &secret))
+	for key, value := range secret.Data {
+		must(m.t, os.WriteFile(filepath.Join(m.files, key), value, 0o600))
+	}
+	return secret
 }
 
 // tplsync runs the command line in the tenant's namespace, and returns all that it printed.

@@ -25,6 +25,7 @@ func (m *member) poseAsOldAgent() {
 	heartbeat := fleetnames.HeartbeatOf(lease)
 	heartbeat.ValidFor = time.Hour
 	heartbeat.Version = "v1.30.0"
+	heartbeat.TokenSecret = ""
 	old := heartbeat.Lease(m.name)
 	delete(old.Annotations, "tplsync.io/renders-charts")
 	must(m.t, m.tenant.Client.Apply(m.t.Context(), old, fleetnames.FieldOwner, client.ForceOwnership))

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,6 +46,7 @@ func TestAnAgentHasRightsInItsOwnNamespaceOnly(t *testing.T) {
 		"delete its own order":        agent.Delete(ctx, mine),
 		"relabel its own member":      agent.Patch(ctx, own.cluster(), client.RawPatch("application/merge-patch+json", []byte("{}"))),
 		"read the Subscription":       agent.Get(ctx, client.ObjectKey{Namespace: n.namespace, Name: "shop"}, &v1alpha1.Subscription{}),
+		"request a token":             agent.SubResource("token").Create(ctx, agentAccount(own), &authenticationv1.TokenRequest{}),
 		"write in the manager's home": agent.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: config.Namespace, Name: "state"}}),
 	} {
 		if !apierrors.IsForbidden(err) {
