@@ -8,6 +8,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/pipeline/release"
 	"github.com/tplsync/tplsync/internal/render"
+	"github.com/tplsync/tplsync/internal/render/variables"
 )
 
 // History is what a Subscription's host has recorded. Only a chart needs it.
@@ -27,6 +28,8 @@ type Built struct {
 	Loaded Output
 	// Release is nil unless the source is a chart.
 	Release *release.Result
+	// MemberVariables names those that a fleet's build has met. It is set even if the build fails.
+	MemberVariables []string
 }
 
 // Target is the cluster that a build is for.
@@ -61,21 +64,25 @@ func (p *Pipeline) BuildFor(ctx context.Context, sub *v1alpha1.Subscription, rev
 		return render.Result{Objects: result.Objects, Origins: result.Origins, Notes: result.Notes, Secrets: result.Secrets, ChartGaps: result.Gaps}, err
 	}
 	var output Output
-	loaded, err := revision.load(ctx, sub, renderChart)
+	var memberVariables []string
+	loaded, err := revision.load(ctx, sub, revision.withMemberValues(sub, &memberVariables, renderChart))
+	if err == nil && sub.Spec.Placement != nil {
+		memberVariables = variables.Union(memberVariables, revision.MemberVariablesInObjects(sub, loaded, target.Skip))
+	}
 	if err == nil {
 		output, err = revision.Patch(sub, loaded, target.Skip)
 	}
 	if err != nil {
 		err = recorder.explain(err)
 		p.failedCharts.remember(key, err)
-		return Built{}, err
+		return Built{MemberVariables: memberVariables}, err
 	}
 	if revision.live != nil {
 		if err := revision.live.RejectSelfOverwrite(output.Templates, TargetNamespace(sub)); err != nil {
 			return Built{}, err
 		}
 	}
-	return Built{Output: output, Loaded: loaded, Release: prepared}, nil
+	return Built{Output: output, Loaded: loaded, Release: prepared, MemberVariables: memberVariables}, nil
 }
 
 // prepareRelease adds the stored release and the dependencies to request, and prepares it.

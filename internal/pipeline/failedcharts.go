@@ -94,5 +94,5 @@ func (f failedCharts) recall(ctx context.Context, key string, cluster Capabiliti
 
 // buildKey changes with every input of a build but the cluster. A request to sync renders again.
 func buildKey(sub *v1alpha1.Subscription, revision Revision) string {
-	return Digest(InputsOf(sub).Digest(), sub.Annotations[v1alpha1.AnnotationSyncNow], revision.Name, revision.ValuesDigest, revision.Replaces, revision.archive != nil)
+	return Digest(InputsOf(sub).Digest(), sub.Annotations[v1alpha1.AnnotationSyncNow], revision.Name, revision.ValuesDigest, revision.Replaces, revision.archive != nil, revision.member)
 }

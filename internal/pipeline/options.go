@@ -32,6 +32,7 @@ func stageSpecOf(sub *v1alpha1.Subscription, skip []int) stages.Spec {
 
 func (r Revision) stageOptions(sub *v1alpha1.Subscription, skip []int) stages.Options {
 	options := r.StageSpec(sub, skip).Options(TargetNamespace(sub))
+	options.Member = r.memberOf(sub)
 	if r.live != nil {
 		// An empty list of live objects is a fact, not a mistake. They need no filter
 		// here: live.Take has applied it, before it looked for their dependencies.

@@ -25,8 +25,10 @@ type Revision struct {
 	Replaces []string
 
 	variables variables.Set
-	keys      sops.Keys
-	renderer  renderer
+	// member is nil unless For has set it.
+	member   *variables.Member
+	keys     sops.Keys
+	renderer renderer
 
 	// Exactly one of these is set.
 	remote  *remoteRevision
@@ -38,9 +40,16 @@ type Revision struct {
 // Render runs the stages that come before Patch. A chart is rendered as an
 // install whose lookups find nothing, and its hooks become waves.
 func (r Revision) Render(ctx context.Context, sub *v1alpha1.Subscription, cluster Capabilities) (Output, error) {
+	built, err := r.RenderNotingVariables(ctx, sub, cluster)
+	return built.Output, err
+}
+
+// RenderNotingVariables is Render with the member variables that a chart's values use, even if it fails.
+func (r Revision) RenderNotingVariables(ctx context.Context, sub *v1alpha1.Subscription, cluster Capabilities) (Built, error) {
 	recorder := &clusterRecorder{ask: cluster}
-	output, err := r.load(ctx, sub, r.renderWithoutRelease(sub, recorder.record))
-	return output, recorder.explain(err)
+	var used []string
+	output, err := r.load(ctx, sub, r.withMemberValues(sub, &used, r.renderWithoutRelease(sub, recorder.record)))
+	return Built{Output: output, MemberVariables: used}, recorder.explain(err)
 }
 
 // Patch runs the stages that come after Render. It leaves out the patches whose indexes are in skip.

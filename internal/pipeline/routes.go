@@ -9,10 +9,12 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/pipeline/route"
 	"github.com/tplsync/tplsync/internal/pipeline/stages"
+	"github.com/tplsync/tplsync/internal/render/variables"
 )
 
 // Routes evaluates placement.clustersFrom, which must be set, on the output of Render. It
 // sees the objects with their variables substituted, since those may name members and dependencies.
+// Member variables are left as they are.
 func (r Revision) Routes(sub *v1alpha1.Subscription, rendered Output) (*route.Table, error) {
 	options := route.Options{Namespace: TargetNamespace(sub), Dependencies: sub.Spec.Placement.Dependencies}
 	if r.live != nil {
@@ -22,7 +24,7 @@ func (r Revision) Routes(sub *v1alpha1.Subscription, rendered Output) (*route.Ta
 	if err != nil {
 		return nil, err
 	}
-	substituted, err := stages.Substitute(rendered, r.variables)
+	substituted, err := stages.Substitute(rendered, r.variables, variables.AnyMember)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/route"
+	"github.com/tplsync/tplsync/internal/render/variables"
 )
 
 // ErrNeedsMember is the error for a Subscription whose objects differ between the members of its placement.
@@ -29,6 +31,16 @@ type member struct {
 	name string
 	// skip has the indexes of the patches that are for other members.
 	skip []int
+	// labels is nil if they have not been read.
+	labels labels.Set
+}
+
+// revisionFor returns a revision with the member's variables, unless it stands for any member.
+func (m member) revisionFor(revision pipeline.Revision) pipeline.Revision {
+	if m.name == "" {
+		return revision
+	}
+	return revision.For(&v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: m.labels}})
 }
 
 // findMember reads a MemberCluster only if a selector needs its labels.
@@ -60,6 +72,7 @@ func (j *job) findMember(ctx context.Context) (member, error) {
 		j.note("placement.clusterSelector does not select " + m.name + ", so it does not get these objects")
 	}
 	m.skip = patchesOfOthers(j.sub, memberLabels)
+	m.labels = memberLabels
 	return m, nil
 }
 
@@ -83,9 +96,10 @@ func Selects(spec *metav1.LabelSelector, set labels.Set) bool {
 	return err == nil && selector.Matches(set)
 }
 
+// labelsOf does not return nil for a member without labels.
 func (j *job) labelsOf(ctx context.Context, name string) (labels.Set, error) {
 	if given := j.options.Given.members[name]; given != nil {
-		return given.Labels, nil
+		return labels.Merge(given.Labels, nil), nil
 	}
 	if j.client == nil {
 		return nil, &MissingError{Field: "placement", text: "MemberCluster " + name + " is not given"}
@@ -94,24 +108,41 @@ func (j *job) labelsOf(ctx context.Context, name string) (labels.Set, error) {
 	if err := j.client.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil {
 		return nil, fmt.Errorf("placement: %w", err)
 	}
-	return live.Labels, nil
+	return labels.Merge(live.Labels, nil), nil
 }
 
 // buildForMember does the work of the hub, and for a chart that of the member too.
+// Only a build tells whether the member's name or its labels are needed.
 func (j *job) buildForMember(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Built, error) {
+	built, err := j.buildWithKnown(ctx, revision, m)
+	if m.name == "" && len(built.MemberVariables) > 0 {
+		return pipeline.Built{}, fmt.Errorf("%w: it uses %s", ErrNeedsMember, strings.Join(built.MemberVariables, ", "))
+	}
+	isLabel := func(name string) bool { return name != variables.MemberName }
+	if m.labels != nil || !slices.ContainsFunc(built.MemberVariables, isLabel) {
+		return built, err
+	}
+	m.labels, err = j.labelsOf(ctx, m.name)
+	if err != nil {
+		return pipeline.Built{}, err
+	}
+	return j.buildWithKnown(ctx, revision, m)
+}
+
+func (j *job) buildWithKnown(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Built, error) {
 	if j.sub.Spec.Placement.ClustersFrom != "" {
-		output, err := j.route(ctx, revision, m)
-		return pipeline.Built{Output: output}, err
+		return j.route(ctx, revision, m)
 	}
 	target := pipeline.Target{Cluster: unreadCluster(j.capabilitiesOf(m.name)), Skip: m.skip}
-	return j.pipeline.BuildFor(ctx, j.sub, revision, j.noHistory(), target)
+	return j.pipeline.BuildFor(ctx, j.sub, m.revisionFor(revision), j.noHistory(), target)
 }
 
 // route returns the objects that clustersFrom sends to a member.
-func (j *job) route(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Output, error) {
+func (j *job) route(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Built, error) {
+	revision = m.revisionFor(revision)
 	rendered, table, err := j.routes(ctx, revision)
 	if err != nil {
-		return pipeline.Output{}, err
+		return pipeline.Built{MemberVariables: rendered.MemberVariables}, err
 	}
 	notes := slices.Clone(rendered.Notes)
 	for _, unrouted := range table.Unrouted {
@@ -121,18 +152,19 @@ func (j *job) route(ctx context.Context, revision pipeline.Revision, m member) (
 		}
 	}
 	rendered.Templates = table.TemplatesFor(m.name)
-	patched, err := revision.Patch(j.sub, rendered, m.skip)
+	used := variables.Union(rendered.MemberVariables, revision.MemberVariablesInObjects(j.sub, rendered.Output, m.skip))
+	patched, err := revision.Patch(j.sub, rendered.Output, m.skip)
 	// It is normal for a patch to match none of one member's objects, so the notes of patches are dropped.
 	patched.Notes = notes
-	return patched, err
+	return pipeline.Built{Output: patched, MemberVariables: used}, err
 }
 
-func (j *job) routes(ctx context.Context, revision pipeline.Revision) (pipeline.Output, *route.Table, error) {
-	rendered, err := revision.Render(ctx, j.sub, j.hubCapabilities)
+func (j *job) routes(ctx context.Context, revision pipeline.Revision) (pipeline.Built, *route.Table, error) {
+	rendered, err := revision.RenderNotingVariables(ctx, j.sub, j.hubCapabilities)
 	if err != nil {
-		return pipeline.Output{}, nil, err
+		return rendered, nil, err
 	}
-	table, err := revision.Routes(j.sub, rendered)
+	table, err := revision.Routes(j.sub, rendered.Output)
 	return rendered, table, err
 }
 

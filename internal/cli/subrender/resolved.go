@@ -25,7 +25,7 @@ type Resolved struct {
 	renderer *Renderer
 	sub      *v1alpha1.Subscription
 	revision pipeline.Revision
-	// shared has the Builds that are no chart's, by the patches that they skip.
+	// shared has the Builds that are no chart's and use no member variable, by the patches that they skip.
 	shared sync.Map
 }
 
@@ -123,10 +123,10 @@ func (r *Resolved) Build(ctx context.Context, target Target) (Build, error) {
 		err   error
 	)
 	if isRouted {
-		build.Output, err = j.route(ctx, r.revision, m)
+		build.Built, err = j.route(ctx, r.revision, m)
 	} else {
 		to := pipeline.Target{Cluster: j.clusterOf(target, m), Skip: m.skip}
-		build.Built, err = j.pipeline.BuildFor(ctx, r.sub, r.revision, pipeline.History{Load: target.Release}, to)
+		build.Built, err = j.pipeline.BuildFor(ctx, r.sub, m.revisionFor(r.revision), pipeline.History{Load: target.Release}, to)
 	}
 	if err != nil {
 		return Build{}, err
@@ -136,7 +136,7 @@ func (r *Resolved) Build(ctx context.Context, target Target) (Build, error) {
 		return Build{}, err
 	}
 	build.Caveats = j.notes
-	if !isRouted && build.Release == nil {
+	if !isRouted && build.Release == nil && len(build.MemberVariables) == 0 {
 		r.shared.Store(key, build)
 	}
 	return build, nil
@@ -150,7 +150,7 @@ func (r *Renderer) WithNamespaces(sub *v1alpha1.Subscription, templates []*unstr
 
 func (r *Resolved) memberOf(target Target) member {
 	if target.Member != nil {
-		return member{name: target.Member.Name, skip: patchesOfOthers(r.sub, target.Member.Labels)}
+		return member{name: target.Member.Name, skip: patchesOfOthers(r.sub, target.Member.Labels), labels: target.Member.Labels}
 	}
 	return member{skip: history.PatchesNotFor(r.sub.Spec.Patches, target.Selector)}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tplsync/tplsync/internal/controller/placement/plan"
 	"github.com/tplsync/tplsync/internal/fleet/payload"
 	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/render/variables"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -22,15 +23,17 @@ type chartCache struct {
 	// packed is nil if the source is no chart.
 	packed   *payload.Chart
 	notes    []string
-	payloads map[*variant]*plan.Payload
+	payloads map[likeness]payloadResult
+	// inValues and inFiles name the member variables in the chart's values, and in its files and components.
+	inValues, inFiles []string
 	// earlierDigests has the chart's digest at other revisions.
 	earlierDigests map[string]string
 	// readRetryAt is when to try again after a member's present payload could not be read.
 	readRetryAt time.Time
 }
 
-// renderedFrom returns payload.Content.RenderedFrom for templates that the hub renders.
-func (p *preparer) renderedFrom() string {
+// renderedFrom returns payload.Content.RenderedFrom for templates that the hub renders for a member.
+func (p *preparer) renderedFrom(m *plan.Member) string {
 	packed := p.content.chart.packed
 	if packed == nil {
 		return ""
@@ -41,6 +44,9 @@ func (p *preparer) renderedFrom() string {
 	}
 	if packed.Options.RenderRequest != "" {
 		inputs = append(inputs, packed.Options.RenderRequest)
+	}
+	if used := newMemberInput(m, p.content.chart.inValues); used != "" {
+		inputs = append(inputs, used)
 	}
 	return pipeline.Digest(inputs...)
 }
@@ -55,7 +61,10 @@ func (p *preparer) loadChart(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	*c = chartCache{attempt: c.attempt, loaded: true, packed: packed, notes: notes, payloads: map[*variant]*plan.Payload{}, earlierDigests: map[string]string{}}
+	*c = chartCache{attempt: c.attempt, loaded: true, packed: packed, notes: notes, payloads: map[likeness]payloadResult{}, earlierDigests: map[string]string{}}
+	if packed != nil {
+		c.findMemberVariables(p.order.Revision)
+	}
 	c.end(err)
 	return err
 }
@@ -79,28 +88,64 @@ func (p *preparer) packChart(ctx context.Context) (_ *payload.Chart, notes []str
 	return &packed, chart.Notes, nil
 }
 
+// findMemberVariables notes those that a loaded chart uses.
+func (c *chartCache) findMemberVariables(revision *pipeline.Revision) {
+	c.inValues = revision.MemberVariablesInValues(c.packed.Values)
+	c.inFiles = revision.MemberVariablesInFiles(c.packed.Files)
+	if components := c.packed.Components; components != nil {
+		c.inFiles = variables.Union(c.inFiles, revision.MemberVariablesInFiles(components.Files))
+	}
+}
+
+// afterRender names the member variables that a variant's members may find in the objects that they render.
+func (p *preparer) afterRender(v *variant) []string {
+	return variables.Union(p.content.chart.inFiles, p.order.Revision.MemberVariablesInSpec(p.order.Subscription, v.skip))
+}
+
+// chartLikeness is equal for the members that are sent the same chart.
+func (p *preparer) chartLikeness(m *plan.Member) likeness {
+	v := p.content.variants.of(m)
+	return likeness{variant: v, member: newMemberInput(m, variables.Union(p.content.chart.inValues, p.afterRender(v)))}
+}
+
 // chartPayload returns the chart for a member to render.
 func (p *preparer) chartPayload(m *plan.Member) (*plan.Payload, error) {
 	c := &p.content.chart
-	v := p.content.variants.of(m)
-	if cached, ok := c.payloads[v]; ok {
-		return cached, nil
+	key := p.chartLikeness(m)
+	result, cached := c.payloads[key]
+	if !cached {
+		result.payload, result.err = p.encodeChart(m, payload.Content{})
+		c.payloads[key] = result
 	}
-	made, err := p.encodeChart(v, payload.Content{})
-	if err == nil {
-		c.payloads[v] = made
-	}
-	return made, err
+	return result.payload, result.err
 }
 
-// encodeChart adds the chart to content, with what a variant's members are to do to its objects.
-func (p *preparer) encodeChart(v *variant, content payload.Content) (*plan.Payload, error) {
+// chartFor returns the chart with a member's values, and with what the member is to do to its objects.
+func (p *preparer) chartFor(m *plan.Member) (*payload.Chart, error) {
+	sub := p.order.Subscription
 	chart := *p.content.chart.packed
-	chart.Spec = p.order.Revision.StageSpec(p.order.Subscription, v.skip)
-	content.Chart = &chart
+	values, err := p.order.Revision.For(m.Cluster).MemberValues(sub, variables.Values{JSON: chart.Values, Secrets: chart.SecretValues})
+	if err != nil {
+		return nil, err
+	}
+	chart.Values = values.JSON
+	chart.SecretValues = values.Secrets
+	v := p.content.variants.of(m)
+	chart.Spec = p.order.Revision.StageSpec(sub, v.skip)
+	chart.Member = memberShownBy(m, p.afterRender(v))
+	return &chart, nil
+}
+
+// encodeChart adds a member's chart to content.
+func (p *preparer) encodeChart(m *plan.Member, content payload.Content) (_ *plan.Payload, err error) {
+	content.Chart, err = p.chartFor(m)
+	if err != nil {
+		return nil, err
+	}
 	encoded, err := encode(content)
 	if err != nil {
 		return nil, err
 	}
-	return &plan.Payload{Encoded: encoded, IsChart: true, Notes: status.Bounded(p.content.chart.notes, status.MaxListed)}, nil
+	notes := status.Bounded(p.content.chart.notes, status.MaxListed)
+	return &plan.Payload{Encoded: encoded, IsChart: true, Notes: notes, MemberInput: string(p.chartLikeness(m).member)}, nil
 }

@@ -23,7 +23,7 @@ import (
 var renderRetry = backoff.Policy{First: 2 * time.Second, Max: 5 * time.Minute, Jitter: 0.1}
 
 // content caches what is made from one revision of one spec. What the hub renders is rendered
-// once for each distinct set of capabilities. A payload is encoded once for each variant.
+// once for each renderKey. A payload is encoded once for the members that are alike.
 type content struct {
 	key      contentKey
 	variants *variants
@@ -86,7 +86,7 @@ func contentFor(order Order, previous *content) *content {
 // release frees the chart and the rendered templates once no member waits for them. Failures stay cached.
 func (c *content) release(s *plan.Snapshot) {
 	if !slices.ContainsFunc(s.Selected(), (*plan.Member).IsOutdated) {
-		maps.DeleteFunc(c.renders, func(_ string, r *rendering) bool { return r.err == nil })
+		maps.DeleteFunc(c.renders, func(_ renderKey, r *rendering) bool { return r.err == nil })
 		c.earlier = nil
 		c.guessed = nil
 		if c.chart.err == nil {
@@ -128,22 +128,28 @@ func (a *attempt) end(err error) {
 	}
 }
 
-// anyCluster is the key of a render that did not ask for the cluster's capabilities.
-const anyCluster = ""
+// renderKey is what the members have in common that share a render.
+type renderKey struct {
+	// cluster stands for a cluster's capabilities. It is empty for a render that did not ask for them.
+	cluster string
+	// values stands for the member variables in a chart's values.
+	values memberInput
+}
 
-// renderCache is keyed by a string that stands for a cluster's capabilities, or by anyCluster.
-type renderCache map[string]*rendering
+type renderCache map[renderKey]*rendering
 
 // rendering is the result of a render.
 type rendering struct {
 	attempt
 	output   pipeline.Output
 	payloads map[payloadKey]payloadResult
+	// memberVariables has those that the output uses once it has a variant's patches.
+	memberVariables map[*variant][]string
 }
 
 // payloadKey is what the members have in common that share a payload.
 type payloadKey struct {
-	variant   *variant
+	likeness
 	deliverer plan.Deliverer
 }
 
@@ -154,11 +160,12 @@ type payloadResult struct {
 
 type renderFunc func(context.Context, pipeline.Capabilities) (pipeline.Output, error)
 
-// get returns the rendering for a cluster, whose capabilities clusterKey stands for. It calls
+// get returns the rendering for a cluster, which clusterKey stands for. It calls
 // render if there is none, or if a failure is due to be retried.
-func (c renderCache) get(ctx context.Context, clusterKey string, cluster pipeline.Capabilities, render renderFunc) *rendering {
+func (c renderCache) get(ctx context.Context, clusterKey renderKey, cluster pipeline.Capabilities, render renderFunc) *rendering {
 	failures := 0
-	for _, key := range []string{anyCluster, clusterKey} {
+	anyCluster := renderKey{values: clusterKey.values}
+	for _, key := range []renderKey{anyCluster, clusterKey} {
 		cached, ok := c[key]
 		if !ok {
 			continue
@@ -175,7 +182,7 @@ func (c renderCache) get(ctx context.Context, clusterKey string, cluster pipelin
 	}
 
 	key := anyCluster
-	r := &rendering{attempt: attempt{failures: failures}, payloads: map[payloadKey]payloadResult{}}
+	r := &rendering{attempt: attempt{failures: failures}, payloads: map[payloadKey]payloadResult{}, memberVariables: map[*variant][]string{}}
 	output, err := render(ctx, func(ctx context.Context) (capabilities.Cluster, error) {
 		key = clusterKey
 		return cluster(ctx)

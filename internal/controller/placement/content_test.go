@@ -39,7 +39,7 @@ func TestAFailedRenderBacksOffAndIsRepeatedOnlyForAnotherCluster(t *testing.T) {
 	// attempt returns the failure, and skips the pause after it.
 	attempt := func(wantPause time.Duration) string {
 		t.Helper()
-		r := renders.get(t.Context(), hubClusterKey, func(context.Context) (capabilities.Cluster, error) { return cluster, nil }, prep.render)
+		r := renders.get(t.Context(), renderKey{cluster: hubClusterKey}, func(context.Context) (capabilities.Cluster, error) { return cluster, nil }, prep.render)
 		pause := r.retryAt.Sub(r.failedAt)
 		if r.err == nil || pause < wantPause || pause >= 2*wantPause {
 			t.Fatalf("got %v and a pause of %s, want a failure and %s", r.err, pause, wantPause)

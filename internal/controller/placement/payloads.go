@@ -12,6 +12,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet/state"
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/pipeline"
+	"github.com/tplsync/tplsync/internal/render/variables"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -44,27 +45,85 @@ func (p *preparer) payloadFor(ctx context.Context, m *plan.Member) (*plan.Payloa
 	return withNote(made, m.Name()+": "+oldAgentChartNote), nil
 }
 
-// renderedPayload returns a member's templates, as the hub renders and patches them.
-func (p *preparer) renderedPayload(ctx context.Context, m *plan.Member) (*plan.Payload, error) {
-	sub := p.order.Subscription
+// templatesFor returns a member's templates, as the hub renders and patches them. The order must have a revision.
+func (p *preparer) templatesFor(ctx context.Context, m *plan.Member) (pipeline.Output, error) {
+	if err := p.loadChart(ctx); err != nil {
+		return pipeline.Output{}, err
+	}
 	if p.content.routes != nil {
-		output, err := p.router.outputFor(ctx, sub, p.order.Revision, p.content, m)
+		output, _, err := p.routedTemplates(ctx, m)
+		return output, err
+	}
+	r := p.renderFor(ctx, m)
+	if r.err != nil {
+		return pipeline.Output{}, r.err
+	}
+	return p.patch(m, r.output)
+}
+
+// renderedPayload returns a payload with the result of templatesFor. The chart must be loaded.
+func (p *preparer) renderedPayload(ctx context.Context, m *plan.Member) (*plan.Payload, error) {
+	if p.content.routes != nil {
+		output, used, err := p.routedTemplates(ctx, m)
 		if err != nil {
 			return nil, err
 		}
-		return p.encodeTemplates(m, output, nil)
+		return p.encodeTemplates(m, output, used, nil)
 	}
 	r := p.renderFor(ctx, m)
 	if r.err != nil {
 		return nil, r.err
 	}
-	key := payloadKey{variant: p.content.variants.of(m), deliverer: m.Deliverer}
+	v := p.content.variants.of(m)
+	names, known := r.memberVariables[v]
+	if !known {
+		names = p.memberVariablesOf(v, r.output)
+		r.memberVariables[v] = names
+	}
+	key := payloadKey{likeness: likeness{variant: v, member: newMemberInput(m, names)}, deliverer: m.Deliverer}
 	result, cached := r.payloads[key]
 	if !cached {
-		result.payload, result.err = p.patchAndEncode(m, r.output, key.variant)
+		result.payload, result.err = p.patchAndEncode(m, r.output, key.member)
 		r.payloads[key] = result
 	}
 	return result.payload, result.err
+}
+
+// memberVariablesOf names those that go into a variant's templates, through a chart's values or after the render.
+func (p *preparer) memberVariablesOf(v *variant, rendered pipeline.Output) []string {
+	inObjects := p.order.Revision.MemberVariablesInObjects(p.order.Subscription, rendered, v.skip)
+	return variables.Union(p.content.chart.inValues, inObjects)
+}
+
+// routedTemplates is templatesFor with clustersFrom.
+func (p *preparer) routedTemplates(ctx context.Context, m *plan.Member) (pipeline.Output, memberInput, error) {
+	routed, err := p.routedTo(ctx, m)
+	if err != nil {
+		return pipeline.Output{}, "", err
+	}
+	patched, err := p.patch(m, routed)
+	if err != nil {
+		return pipeline.Output{}, "", err
+	}
+	output, err := p.router.withKept(ctx, patched, p.content.routes, m)
+	return output, newMemberInput(m, p.memberVariablesOf(p.content.variants.of(m), routed)), err
+}
+
+// routedTo returns the objects that clustersFrom sends to a member, before the patches.
+// The render that has chosen the members lacks their variables, so a chart may need another.
+func (p *preparer) routedTo(ctx context.Context, m *plan.Member) (pipeline.Output, error) {
+	if len(p.content.chart.inValues) == 0 {
+		return pipeline.Output{Templates: p.content.routes.TemplatesFor(m.Name()), Secrets: p.content.secrets}, nil
+	}
+	r := p.renderWith(ctx, m, hubClusterKey, p.order.LocalCapabilities)
+	if r.err != nil {
+		return pipeline.Output{}, r.err
+	}
+	routes, err := p.order.Revision.Routes(p.order.Subscription, r.output)
+	if err != nil {
+		return pipeline.Output{}, err
+	}
+	return pipeline.Output{Templates: routes.TemplatesFor(m.Name()), Secrets: r.output.Secrets}, nil
 }
 
 // renderFor renders with the capabilities in the member's last heartbeat.
@@ -77,10 +136,19 @@ func (p *preparer) renderFor(ctx context.Context, m *plan.Member) *rendering {
 		}
 		return capabilities.Cluster{Version: heartbeat.Version, APIs: apis}, nil
 	}
-	return p.content.renders.get(ctx, heartbeat.Version+" "+heartbeat.APIs, cluster, p.render)
+	return p.renderWith(ctx, m, heartbeat.Version+" "+heartbeat.APIs, cluster)
 }
 
-// render is a renderFunc.
+// renderWith renders with a member's variables, and with the capabilities that clusterKey stands for.
+func (p *preparer) renderWith(ctx context.Context, m *plan.Member, clusterKey string, cluster pipeline.Capabilities) *rendering {
+	render := func(ctx context.Context, cluster pipeline.Capabilities) (pipeline.Output, error) {
+		return p.revision().For(m.Cluster).Render(ctx, p.order.Subscription, cluster)
+	}
+	key := renderKey{cluster: clusterKey, values: newMemberInput(m, p.content.chart.inValues)}
+	return p.content.renders.get(ctx, key, cluster, render)
+}
+
+// render is a renderFunc for no member in particular.
 func (p *preparer) render(ctx context.Context, cluster pipeline.Capabilities) (pipeline.Output, error) {
 	return p.revision().Render(ctx, p.order.Subscription, cluster)
 }
@@ -96,16 +164,21 @@ func (p *preparer) revision() pipeline.Revision {
 	return revision
 }
 
-func (p *preparer) patchAndEncode(m *plan.Member, rendered pipeline.Output, v *variant) (*plan.Payload, error) {
-	patched, err := p.order.Revision.Patch(p.order.Subscription, rendered, v.skip)
+// patch applies a member's patches and variables.
+func (p *preparer) patch(m *plan.Member, rendered pipeline.Output) (pipeline.Output, error) {
+	return p.order.Revision.For(m.Cluster).Patch(p.order.Subscription, rendered, p.content.variants.of(m).skip)
+}
+
+func (p *preparer) patchAndEncode(m *plan.Member, rendered pipeline.Output, used memberInput) (*plan.Payload, error) {
+	patched, err := p.patch(m, rendered)
 	if err != nil {
 		return nil, err
 	}
-	return p.encodeTemplates(m, patched, nil)
+	return p.encodeTemplates(m, patched, used, nil)
 }
 
 // encodeTemplates returns a payload without a chart. repeats is for payload.Content.
-func (p *preparer) encodeTemplates(m *plan.Member, output pipeline.Output, repeats []string) (*plan.Payload, error) {
+func (p *preparer) encodeTemplates(m *plan.Member, output pipeline.Output, used memberInput, repeats []string) (*plan.Payload, error) {
 	output, err := adaptHooks(output, m.Deliverer)
 	if err != nil {
 		return nil, err
@@ -118,7 +191,7 @@ func (p *preparer) encodeTemplates(m *plan.Member, output pipeline.Output, repea
 		}
 	}
 	encoded, err := encode(payload.Content{
-		Templates: output.Templates, Secrets: output.Secrets, RenderedFrom: p.renderedFrom(), Repeats: repeats,
+		Templates: output.Templates, Secrets: output.Secrets, RenderedFrom: p.renderedFrom(m), Repeats: repeats,
 	})
 	if err != nil {
 		return nil, err
@@ -128,7 +201,7 @@ func (p *preparer) encodeTemplates(m *plan.Member, output pipeline.Output, repea
 		return nil, err
 	}
 	unmatched := stateRules.Unmatched(output.Templates)
-	result := &plan.Payload{Encoded: encoded, Notes: status.Bounded(slices.Concat(unmatched, output.Notes), status.MaxListed)}
+	result := &plan.Payload{Encoded: encoded, Notes: status.Bounded(slices.Concat(unmatched, output.Notes), status.MaxListed), MemberInput: string(used)}
 	if len(unmatched) > 0 {
 		result.UnmatchedRule = unmatched[0]
 	}

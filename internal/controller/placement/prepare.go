@@ -57,7 +57,7 @@ func (p *preparer) findRoutes(ctx context.Context) status.NotReady {
 	if p.order.Revision == nil {
 		return status.Pending
 	}
-	r := p.content.renders.get(ctx, hubClusterKey, p.order.LocalCapabilities, p.render)
+	r := p.content.renders.get(ctx, renderKey{cluster: hubClusterKey}, p.order.LocalCapabilities, p.render)
 	if r.err != nil {
 		return status.For(r.err)
 	}
@@ -126,5 +126,5 @@ func (p *preparer) preparePayload(ctx context.Context, m *plan.Member) {
 		m.Problem = status.For(err)
 		return
 	}
-	m.Payload = made
+	setPayload(m, made)
 }

@@ -34,16 +34,16 @@ func (p *preparer) reusedPayload(ctx context.Context, m *plan.Member) (*plan.Pay
 	if err != nil || !found {
 		return nil, err
 	}
-	unchanged, err := p.isFromThisChart(ctx, previous, m.Delivery.Spec.Revision)
+	unchanged, err := p.isFromThisChart(ctx, previous, m)
 	if err != nil || !unchanged {
 		return nil, err
 	}
 	repeats := repeatedOrders(m, previous)
 	if reuse == pipeline.ReuseAsObjects {
-		return p.encodeChart(p.content.variants.of(m), payload.Content{Templates: previous.Templates, Repeats: repeats, Secrets: previous.Secrets})
+		return p.encodeChart(m, payload.Content{Templates: previous.Templates, Repeats: repeats, Secrets: previous.Secrets})
 	}
 	notes := slices.DeleteFunc(slices.Clone(m.Delivery.Spec.Notes), isAddedAgain)
-	return p.encodeTemplates(m, pipeline.Output{Templates: previous.Templates, Notes: notes, Secrets: previous.Secrets}, repeats)
+	return p.encodeTemplates(m, pipeline.Output{Templates: previous.Templates, Notes: notes, Secrets: previous.Secrets}, storedInput(m).member, repeats)
 }
 
 // resentPayload returns the chart with the templates that were last sent beside it, or nil if
@@ -58,10 +58,14 @@ func (p *preparer) resentPayload(ctx context.Context, m *plan.Member) (*plan.Pay
 	if err != nil || !found {
 		return nil, err
 	}
-	if len(previous.Templates) == 0 || !isSameRelease(previous.Chart, p.content.chart.packed) {
+	if len(previous.Templates) == 0 {
 		return nil, nil
 	}
-	return p.encodeChart(p.content.variants.of(m), payload.Content{Templates: previous.Templates, Repeats: previous.Repeats, Secrets: previous.Secrets})
+	wanted, err := p.chartFor(m)
+	if err != nil || !isSameRelease(previous.Chart, wanted) {
+		return nil, err
+	}
+	return p.encodeChart(m, payload.Content{Templates: previous.Templates, Repeats: previous.Repeats, Secrets: previous.Secrets})
 }
 
 // isSameRelease reports whether two charts have the same files, values and options.
@@ -139,16 +143,17 @@ func (p *preparer) earlierVariants(m *plan.Member) *variants {
 	return nil
 }
 
-// isFromThisChart reports whether a payload, which is of the named revision, has templates that
+// isFromThisChart reports whether a member's present payload has templates that
 // were rendered from the present chart and values.
-func (p *preparer) isFromThisChart(ctx context.Context, previous payload.Content, revision string) (bool, error) {
+func (p *preparer) isFromThisChart(ctx context.Context, previous payload.Content, m *plan.Member) (bool, error) {
 	c := &p.content.chart
+	revision := m.Delivery.Spec.Revision
 	switch {
 	case previous.Chart != nil:
 		return false, nil
 	case previous.RenderedFrom != "":
-		return previous.RenderedFrom == p.renderedFrom(), nil
-	case c.packed.Options.RenderRequest != "":
+		return previous.RenderedFrom == p.renderedFrom(m), nil
+	case c.packed.Options.RenderRequest != "" || len(c.inValues) > 0:
 		return false, nil
 	case revision == p.order.Revision.Name:
 		return true, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet/payload"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/route"
+	"github.com/tplsync/tplsync/internal/render/variables"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -68,7 +69,8 @@ func (r *router) findKept(ctx context.Context, s *plan.Snapshot, revision *pipel
 	if len(failed) == 0 {
 		return
 	}
-	identities := map[*variant][]route.Identity{}
+	memberVariables := map[*variant][]string{}
+	identities := map[likeness][]route.Identity{}
 	for _, m := range s.Members {
 		if m.Admission == plan.Refused || !m.HasLiveDelivery() {
 			continue
@@ -79,10 +81,14 @@ func (r *router) findKept(ctx context.Context, s *plan.Snapshot, revision *pipel
 			continue
 		}
 		v := c.variants.of(m)
-		if identities[v] == nil {
-			identities[v] = patchedIdentities(s.Subscription, revision, failed, v)
+		if _, known := memberVariables[v]; !known {
+			memberVariables[v] = memberVariablesOfEach(s.Subscription, revision, failed, v)
 		}
-		for _, identity := range identities[v] {
+		alike := likeness{variant: v, member: newMemberInput(m, memberVariables[v])}
+		if identities[alike] == nil {
+			identities[alike] = patchedIdentities(s.Subscription, revision.For(m.Cluster), failed, v)
+		}
+		for _, identity := range identities[alike] {
 			if has[identity] {
 				r.kept[m.Name()] = append(r.kept[m.Name()], identity)
 			}
@@ -130,12 +136,8 @@ func (r *router) readPayload(ctx context.Context, d *v1alpha1.Delivery) ([]*unst
 	return content.Templates, nil
 }
 
-// outputFor returns a member's patched objects, with those that it keeps.
-func (r *router) outputFor(ctx context.Context, sub *v1alpha1.Subscription, revision *pipeline.Revision, c *content, m *plan.Member) (pipeline.Output, error) {
-	patched, err := revision.Patch(sub, pipeline.Output{Templates: c.routes.TemplatesFor(m.Name()), Secrets: c.secrets}, c.variants.of(m).skip)
-	if err != nil {
-		return pipeline.Output{}, err
-	}
+// withKept adds the objects that a member keeps to its patched ones.
+func (r *router) withKept(ctx context.Context, patched pipeline.Output, routes *route.Table, m *plan.Member) (pipeline.Output, error) {
 	// The notes are dropped, because it is normal for a patch to match none of one member's objects.
 	output := pipeline.Output{Templates: patched.Templates, Secrets: patched.Secrets}
 	if kept := r.kept[m.Name()]; len(kept) > 0 {
@@ -143,13 +145,22 @@ func (r *router) outputFor(ctx context.Context, sub *v1alpha1.Subscription, revi
 		if err != nil {
 			return pipeline.Output{}, err
 		}
-		output.Templates = c.routes.KeepPrevious(output.Templates, previous, kept)
+		output.Templates = routes.KeepPrevious(output.Templates, previous, kept)
 	}
 	return output, nil
 }
 
-// patchedIdentities names objects as a variant's members know them, because a patch can rename.
-func patchedIdentities(sub *v1alpha1.Subscription, revision *pipeline.Revision, templates []*unstructured.Unstructured, v *variant) []route.Identity {
+// memberVariablesOfEach patches each template alone, as patchedIdentities does.
+func memberVariablesOfEach(sub *v1alpha1.Subscription, revision *pipeline.Revision, templates []*unstructured.Unstructured, v *variant) []string {
+	var lists [][]string
+	for _, template := range templates {
+		lists = append(lists, revision.MemberVariablesInObjects(sub, pipeline.Output{Templates: []*unstructured.Unstructured{template}}, v.skip))
+	}
+	return variables.Union(lists...)
+}
+
+// patchedIdentities names objects as a member knows them, because a patch or a variable can rename.
+func patchedIdentities(sub *v1alpha1.Subscription, revision pipeline.Revision, templates []*unstructured.Unstructured, v *variant) []route.Identity {
 	var identities []route.Identity
 	for _, template := range templates {
 		output, err := revision.Patch(sub, pipeline.Output{Templates: []*unstructured.Unstructured{template}}, v.skip)

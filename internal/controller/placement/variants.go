@@ -13,13 +13,15 @@ import (
 )
 
 // input is a Delivery's spec.input, which stands for all that shapes it but the revision. Its
-// form is "spec.values+request". The parts are separate so that each can be compared while
+// form is "spec.values~member+request". The parts are separate so that each can be compared while
 // another is not known, as the request is once its annotation is removed.
 type input struct {
 	// spec is a digest of the Subscription's inputs and the member's patches.
 	spec string
 	// values stands for pipeline.Revision.ValuesDigest, if there is one.
 	values string
+	// member stands for the member variables that the payload uses, if there are any.
+	member memberInput
 	// request is a digest of the last request to sync, if there was one.
 	request string
 }
@@ -27,6 +29,8 @@ type input struct {
 func parseInput(text string) input {
 	var in input
 	text, in.request, _ = strings.Cut(text, "+")
+	text, member, _ := strings.Cut(text, "~")
+	in.member = memberInput(member)
 	in.spec, in.values, _ = strings.Cut(text, ".")
 	return in
 }
@@ -35,6 +39,9 @@ func (in input) String() string {
 	text := in.spec
 	if in.values != "" {
 		text += "." + in.values
+	}
+	if in.member != "" {
+		text += "~" + string(in.member)
 	}
 	if in.request != "" {
 		text += "+" + in.request
@@ -53,6 +60,7 @@ type variant struct {
 	patches []v1alpha1.Patch
 	// wanted leaves out the other members' patches, so that a change to those sends nothing here.
 	// Its request is empty if this process has seen none, and its values if it could not read them.
+	// It has no member variables, which setPayload adds.
 	wanted input
 	// legacyInput is spec.input as the first release wrote it, with the last request inside. It stays valid.
 	legacyInput string
@@ -65,13 +73,13 @@ func (v *variant) input(m *plan.Member) string {
 	stored := storedInput(m)
 	requestIsMet := v.wanted.request == "" || stored.request == v.wanted.request
 	isCurrent := v.matches(stored) && requestIsMet
-	if isCurrent || stored.isLegacy(v.legacyInput) {
+	if (isCurrent || stored.isLegacy(v.legacyInput)) && stored.member.isCurrent(m) {
 		return stored.String()
 	}
 	return v.wanted.String()
 }
 
-// matches compares all but the requests.
+// matches compares all but the requests and the member variables.
 func (v *variant) matches(stored input) bool {
 	sameValues := v.wanted.values == "" || stored.values == v.wanted.values
 	return stored.spec == v.wanted.spec && sameValues
@@ -80,7 +88,8 @@ func (v *variant) matches(stored input) bool {
 // hasSameInputs reports whether a member's Delivery differs at most in its revision and its request.
 func (v *variant) hasSameInputs(m *plan.Member) bool {
 	stored := storedInput(m)
-	return v.matches(stored) || stored.isLegacy(v.legacyInput) || stored.isLegacy(v.answeredInput)
+	sameSpec := v.matches(stored) || stored.isLegacy(v.legacyInput) || stored.isLegacy(v.answeredInput)
+	return sameSpec && stored.member.isCurrent(m)
 }
 
 // requestedInput returns a member's present input with a request to sync that it has not been

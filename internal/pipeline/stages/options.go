@@ -12,7 +12,9 @@ type Options struct {
 	Filter    transform.Filter
 	Patches   []transform.Patch
 	Variables variables.Set
-	Rules     []transform.Rule
+	// Member is nil outside a fleet.
+	Member *variables.Member
+	Rules  []transform.Rule
 	// Naming tells the selectors of all these where objects go, and what they were called.
 	Naming transform.Naming
 	// AllowEmpty lets the filter and the patches drop every object. By default that
@@ -29,13 +31,15 @@ type Spec struct {
 	Patches   []*v1alpha1.Patch          `json:"patches,omitempty"`
 	Kustomize *v1alpha1.KustomizeOptions `json:"kustomize,omitempty"`
 	// Variables has the content of variables and variablesFrom.
-	Variables variables.Set   `json:"variables,omitzero"`
-	Rules     []v1alpha1.Rule `json:"rules,omitempty"`
+	Variables variables.Set `json:"variables,omitzero"`
+	// Member has only what the objects may use. It is nil if they use no member variable.
+	Member *variables.Member `json:"member,omitempty"`
+	Rules  []v1alpha1.Rule   `json:"rules,omitempty"`
 }
 
 // Options translates the spec. namespace is where the objects go that name none.
 func (s Spec) Options(namespace string) Options {
-	options := Options{Variables: s.Variables, Naming: transform.Naming{DefaultNamespace: namespace}}
+	options := Options{Variables: s.Variables, Member: s.Member, Naming: transform.Naming{DefaultNamespace: namespace}}
 	if s.Kustomize != nil {
 		options.Naming.NamespaceOverridden = s.Kustomize.Namespace != ""
 		options.Naming.Prefix = s.Kustomize.NamePrefix

@@ -96,11 +96,24 @@ func (o Options) patch(input Output) (Output, error) {
 	return Output{Templates: templates, Notes: slices.Concat(input.Notes, notes), Secrets: input.Secrets}, nil
 }
 
-func (o Options) substitute(input Output) (Output, error) { return Substitute(input, o.Variables) }
+// MemberVariables names the member variables that Patch would substitute in the result of Load.
+func MemberVariables(loaded Output, options Options) []string {
+	if options.Variables == nil {
+		return nil
+	}
+	patched, _ := options.patch(loaded) // Patch fails in the same way, whatever the variables are.
+	uses := variables.NewUses(options.Variables)
+	uses.AddObjects(patched.Templates)
+	return uses.Names()
+}
+
+func (o Options) substitute(input Output) (Output, error) {
+	return Substitute(input, o.Variables, o.Member)
+}
 
 // Substitute is the stage for variables. It gives one template for each that it gets, in the same order.
-func Substitute(input Output, set variables.Set) (Output, error) {
-	result, err := set.Apply(input.Templates, input.Secrets)
+func Substitute(input Output, set variables.Set, member *variables.Member) (Output, error) {
+	result, err := set.ApplyFor(member, input.Templates, input.Secrets)
 	if err != nil {
 		return Output{}, failure.Terminalf(v1alpha1.ReasonSubstitutionFailed, "%w", err)
 	}

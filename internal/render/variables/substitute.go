@@ -37,10 +37,15 @@ type Result struct {
 
 // Apply substitutes the variables in objects. secrets are the secret values that the objects have already.
 func (s Set) Apply(objects []*unstructured.Unstructured, secrets []string) (Result, error) {
+	return s.ApplyFor(nil, objects, secrets)
+}
+
+// ApplyFor is Apply with a member's variables too. member is nil outside a fleet.
+func (s Set) ApplyFor(member *Member, objects []*unstructured.Unstructured, secrets []string) (Result, error) {
 	if s == nil {
 		return Result{Objects: objects, Secrets: secrets}, nil
 	}
-	run := substitution{set: s, secrets: newSecretTracker(secrets), unset: unsetVariables{}}
+	run := substitution{scope: newScope(s, member), secrets: newSecretTracker(secrets), unset: unsetVariables{}}
 	results := make([]*unstructured.Unstructured, len(objects))
 	for i, object := range objects {
 		result, err := run.apply(object)
@@ -55,9 +60,9 @@ func (s Set) Apply(objects []*unstructured.Unstructured, secrets []string) (Resu
 	return Result{Objects: results, Secrets: run.secrets.all()}, nil
 }
 
-// substitution is one call of Apply.
+// substitution is one call of ApplyFor.
 type substitution struct {
-	set     Set
+	scope
 	budget  budget
 	secrets *secretTracker
 	unset   unsetVariables
@@ -76,15 +81,18 @@ func (s *substitution) apply(object *unstructured.Unstructured) (*unstructured.U
 	if !hasSyntax(before) {
 		return object, nil
 	}
-	text, err := yaml.JSONToYAML(before)
+	text, isMarked, err := s.yamlOf(object, before)
 	if err != nil {
 		return nil, errors.New("it has a character that YAML does not allow")
 	}
-	used, err := inspect(string(text), s.set, &s.budget)
+	used, err := inspect(text, s.all, &s.budget)
 	if invalid, ok := errors.AsType[syntaxError](err); ok {
 		return nil, fmt.Errorf("%s%w; %s", invalidField(object), invalid, escapeAdvice)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkConflicts(used); err != nil {
 		return nil, err
 	}
 	for name := range used.unset {
@@ -94,12 +102,15 @@ func (s *substitution) apply(object *unstructured.Unstructured) (*unstructured.U
 		return nil, nil
 	}
 
-	s.secrets.addValues(s.set, used)
-	result, err := s.evaluate(string(text))
+	s.secrets.addValues(s.all, used)
+	result, err := s.evaluate(text)
+	if err == nil && isMarked {
+		result.Object, err = unmarkStrings(result.Object)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("substituting %s gives no valid object: %w", s.listNames(used), err)
 	}
-	if name, found := findCutSecret(s.set, used, result); found {
+	if name, found := findCutSecret(s.all, used, result); found {
 		return nil, fmt.Errorf("YAML would drop all or a part of the value of %s as a comment, a tag or an anchor; "+
 			"put quotes into the value, or use it within a string of several lines", s.secrets.shownName(name))
 	}
@@ -107,20 +118,30 @@ func (s *substitution) apply(object *unstructured.Unstructured) (*unstructured.U
 	if err := s.budget.grow(len(after) - len(before)); err != nil {
 		return nil, err
 	}
-	s.secrets.addDerived(s.set, used, object, result)
+	s.secrets.addDerived(s.all, used, object, result)
 	return result, nil
 }
 
-func (s *substitution) evaluate(text string) (result *unstructured.Unstructured, err error) {
-	defer func() {
-		// The library slices out of range for an offset and a length whose sum overflows.
-		if recover() != nil {
-			err = errors.New("an offset or a length is out of range")
-		}
-	}()
-	text, err = envsubst.Eval(text, s.set.lookup)
+// yamlOf returns the text in which an object's variables are replaced, given its JSON form.
+func (s *substitution) yamlOf(object *unstructured.Unstructured, encoded []byte) (text string, isMarked bool, err error) {
+	isMarked = s.member != nil && bytes.Contains(encoded, []byte(memberPrefix))
+	if isMarked {
+		encoded, _ = objjson.Encode(s.own.markStrings(object)) // The object has a JSON form.
+	}
+	data, err := yaml.JSONToYAML(encoded)
+	if isMarked && s.member == AnyMember {
+		return hide(string(data), s.own.leavesToMember), isMarked, err
+	}
+	return string(data), isMarked, err
+}
+
+func (s *substitution) evaluate(text string) (*unstructured.Unstructured, error) {
+	text, err := s.all.evaluate(text)
 	if err != nil {
 		return nil, err
+	}
+	if s.member == AnyMember {
+		text = reveal(text)
 	}
 	documents, err := manifest.Parse("", []byte(text))
 	if invalid, ok := errors.AsType[*manifest.Error](err); ok {

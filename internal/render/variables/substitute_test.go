@@ -170,7 +170,7 @@ func TestASecretThatYAMLWouldCutIsRefused(t *testing.T) {
 }
 
 func TestTheGrowthOfAllObjectsIsBounded(t *testing.T) {
-	run := substitution{set: newSet(t, map[string]string{"A": strings.Repeat("a", 1000)}), secrets: newSecretTracker(nil)}
+	run := substitution{scope: newScope(newSet(t, map[string]string{"A": strings.Repeat("a", 1000)}), nil), secrets: newSecretTracker(nil)}
 	run.budget.growth = maxGrowth - 1500
 	object := parseObjects(t, configMap("a", "${A}"))[0]
 	_, first := run.apply(object)

@@ -19,10 +19,14 @@ func (u unsetVariables) add(name, object string) { u[name] = append(u[name], obj
 
 func (u unsetVariables) Error() string {
 	var entries []string
+	advice := ""
 	for _, name := range slices.Sorted(maps.Keys(u)) {
 		entries = append(entries, fmt.Sprintf("%s (in %s)", name, boundedList(slices.Compact(u[name]), maxListedObjects)))
+		if isMemberVariable(name) {
+			advice = "; member variables need a placement, and each label must be on the MemberCluster"
+		}
 	}
-	return "variables that are not set and have no default: " + boundedList(entries, maxListedNames)
+	return "variables that are not set and have no default: " + boundedList(entries, maxListedNames) + advice
 }
 
 func boundedList(items []string, limit int) string {

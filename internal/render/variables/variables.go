@@ -1,5 +1,6 @@
 // Package variables replaces ${NAME} in objects, as Flux's postBuild does: in each object's
 // YAML text, which is then parsed again. It does no I/O and changes nothing that it is given.
+// The members of a fleet have variables of their own, which also work in a chart's values.
 //
 // It runs in the manager, so it refuses work that would take much memory or time. Its
 // errors quote no value.
@@ -7,8 +8,11 @@ package variables
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
+
+	"github.com/fluxcd/pkg/envsubst"
 )
 
 // Set has variables by name. A nil Set turns substitution off. An empty one still applies defaults.
@@ -31,6 +35,16 @@ func (s Set) Add(name string, variable Variable) error {
 	variable.Value = bytes.ReplaceAll(variable.Value, []byte("\r"), nil)
 	s[name] = variable
 	return nil
+}
+
+func (s Set) evaluate(text string) (result string, err error) {
+	defer func() {
+		// The library slices out of range for an offset and a length whose sum overflows.
+		if recover() != nil {
+			err = errors.New("an offset or a length is out of range")
+		}
+	}()
+	return envsubst.Eval(text, s.lookup)
 }
 
 func (s Set) lookup(name string) (string, bool) {

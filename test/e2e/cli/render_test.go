@@ -97,6 +97,26 @@ func TestRenderForAClusterThatIsNotRead(t *testing.T) {
 	sh.run(0, render+"routed --member berlin -f member.yaml").says("name: berlin", "large: a").omits("paris", "small: a")
 }
 
+func TestRenderWithMemberVariables(t *testing.T) {
+	sh := newOfflineShell(t)
+	sh.write("chart/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}")
+	sh.write("chart/templates/a.yaml", configMap("a", "{{ .Values.text | upper }}"))
+	sh.write("app/a.yaml", configMap("a", "${member_name}"))
+	sh.write("member.yaml", "{apiVersion: tplsync.io/v1alpha1, kind: MemberCluster, metadata: {name: berlin, labels: {size: large}}, spec: {mode: Pull}}")
+	const values = "values: {text: '${member_label_size:=small}'}"
+	sh.write("subs.yaml", gitSubscription("named", "app", "variables: {A: a}, placement: {cluster: berlin}"),
+		gitSubscription("labelled", "chart", values+", placement: {cluster: berlin}"),
+		gitSubscription("all", "chart", values+", placement: {clusterSelector: {}}"),
+		gitSubscription("local", "app", "variables: {A: a}"))
+	const render = "render -f subs.yaml --source . "
+
+	sh.run(0, render+"named").says("key: berlin")
+	sh.run(2, render+"labelled").says("MemberCluster berlin is not given")
+	sh.run(0, render+"labelled -f member.yaml").says("key: LARGE")
+	sh.run(2, render+"all").says("it uses member_label_size", "--member")
+	sh.run(2, render+"local").says("member variables need a placement")
+}
+
 func TestRenderReadsFilesAsApplyDoes(t *testing.T) {
 	sh, key := newOfflineShell(t).withAgeKey("keys.txt")
 	keyless := sh

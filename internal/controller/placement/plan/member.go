@@ -65,6 +65,8 @@ type Payload struct {
 	Notes   []string
 	// UnmatchedRule describes a rule for state that matches no template, if there is one.
 	UnmatchedRule string
+	// MemberInput stands for the member variables that it uses. It becomes a part of the Delivery's input.
+	MemberInput string
 }
 
 var unacknowledged = status.Progressing(v1alpha1.ReasonProgressing, "has not acknowledged yet")
