@@ -51,15 +51,10 @@ func (a *app) selectMembers(ctx context.Context, names []string, selector labelS
 			return control.Client{}, nil, fmt.Errorf("%q is not a valid name for a member", name)
 		}
 	}
-	c, err := a.connect()
+	_, client, err := a.connectControl()
 	if err != nil {
 		return control.Client{}, nil, err
 	}
-	api, err := c.typedClient()
-	if err != nil {
-		return control.Client{}, nil, err
-	}
-	client := control.Client{API: api}
 	// Discovery takes no context, so a server that hangs would outlast the timeout.
 	members, err := interruptible(ctx, func() ([]v1alpha1.MemberCluster, error) {
 		return client.SelectMembers(ctx, control.Selection{Names: names, Labels: selector.Selector})

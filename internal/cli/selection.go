@@ -57,11 +57,7 @@ func (a *app) selectSubscriptions(ctx context.Context, names []string, flags sel
 	if err := flags.checkNames(names); err != nil {
 		return control.Client{}, nil, err
 	}
-	c, err := a.connect()
-	if err != nil {
-		return control.Client{}, nil, err
-	}
-	api, err := c.typedClient()
+	c, client, err := a.connectControl()
 	if err != nil {
 		return control.Client{}, nil, err
 	}
@@ -70,7 +66,6 @@ func (a *app) selectSubscriptions(ctx context.Context, names []string, flags sel
 		selection.Namespace = metav1.NamespaceAll
 	}
 
-	client := control.Client{API: api}
 	// Discovery takes no context, so a server that hangs would outlast the timeout.
 	subs, err := interruptible(ctx, func() ([]*v1alpha1.Subscription, error) { return client.Select(ctx, selection) })
 	if missing, ok := errors.AsType[*control.NotFoundError](err); ok && c.hasHost(ctx, missing.Key.Name) {
@@ -78,6 +73,16 @@ func (a *app) selectSubscriptions(ctx context.Context, names []string, flags sel
 			`a host changes only when you run "tplsync apply"`, missing.Key, a.command.Name())
 	}
 	return client, subs, causeIfEnded(ctx, err)
+}
+
+// connectControl is connect, and also returns a client for Subscriptions and members.
+func (a *app) connectControl() (cluster, control.Client, error) {
+	c, err := a.connect()
+	if err != nil {
+		return cluster{}, control.Client{}, err
+	}
+	api, err := c.typedClient()
+	return c, control.Client{API: api}, err
 }
 
 // hasHost reports whether the command line has a record of a host. It returns false if it cannot tell.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"testing"
 	"time"
 
@@ -148,6 +149,10 @@ func TestAMemberReportsItsRoom(t *testing.T) {
 	}
 
 	addNode("one")
+	// These fill the first page of the list.
+	for i := range 250 {
+		addPod(fmt.Sprint("elsewhere-", i), "unknown")
+	}
 	running := addPod("running", "one")
 	options, proxy := memberOptions(t, "room", listAndWatch)
 	run(options)
@@ -162,9 +167,15 @@ func TestAMemberReportsItsRoom(t *testing.T) {
 	check(t, cluster.Client.Delete(ctx, pending))
 	check(t, cluster.Client.Status().Patch(ctx, running, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`))))
 	reports(options, fleet.PackRoom(8000, 2<<30, 20))
-	if lists := proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "pods"})); len(lists) != 1 {
-		t.Errorf("want one list of Pods: %v", lists)
+	if lists := proxy.Requests().Where(apiproxy.Like(apiproxy.Request{Verb: "list", Resource: "pods"})); len(lists) != 2 {
+		t.Errorf("want one list of Pods, in two pages: %v", lists)
 	}
+
+	// If the server has lost those events, a new list makes up for them.
+	proxy.Intercept(apiproxy.Like(apiproxy.Request{Verb: "watch", Resource: "pods"}), apiproxy.Fail(http.StatusGone))
+	proxy.Disconnect()
+	addPod("late", "two")
+	reports(options, fleet.PackRoom(7000, 2<<30, 19))
 
 	onlyNodes := rbacv1.PolicyRule{Verbs: listAndWatch.Verbs, APIGroups: []string{""}, Resources: []string{"nodes"}}
 	options, _ = memberOptions(t, "blind", onlyNodes)
