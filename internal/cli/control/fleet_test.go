@@ -103,6 +103,7 @@ func TestWhenARebalanceEnds(t *testing.T) {
 		{"moving", []edit{acted, move, conditions(moving, none)}, Waiting, "from a to b"},
 		{"moved", []edit{acted, move}, Done, "moved from a to b"},
 		{"a closed window", []edit{conditions(closed, none)}, Held, "when it opens"},
+		{"a change that waits for approval", []edit{pending(2)}, Held, "follows with that change"},
 		{"a failure from before the request", []edit{conditions(noRoom, noRoom)}, Waiting, "full"},
 		{"a failure after it", []edit{acted, conditions(noRoom, noRoom)}, Failed, "full"},
 		{"suspended meanwhile", []edit{suspend}, Held, "suspended"},

@@ -39,7 +39,7 @@ func rebalanced(earlierMove int64) goal {
 		ready := readiness(sub)
 		// A later request by someone else serves this one too.
 		if sub.Annotations[v1alpha1.AnnotationRebalance] != sub.Status.LastRebalanceRequest {
-			return beforeRebalance(ready)
+			return beforeRebalance(sub, ready)
 		}
 		isApplied := isObserved(sub) && meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.ConditionApplied)
 		if !isApplied || ready.Reason == v1alpha1.ReasonMoving {
@@ -55,12 +55,15 @@ func rebalanced(earlierMove int64) goal {
 
 // beforeRebalance is the progress while the manager has not acted. The status may be older than
 // the request, so a failure in it does not end the wait.
-func beforeRebalance(ready Progress) Progress {
-	switch ready.Reason {
-	case "":
+func beforeRebalance(sub *v1alpha1.Subscription, ready Progress) Progress {
+	pending := sub.Status.PendingApproval
+	switch {
+	case ready.Reason == "":
 		return unanswered
-	case v1alpha1.ReasonWindowClosed:
+	case ready.Reason == v1alpha1.ReasonWindowClosed:
 		ready.Message += "; the rebalance follows when it opens"
+	case ready.Reason == v1alpha1.ReasonAwaitingApproval && pending != nil && pending.Group == 0:
+		ready.Message += "; the rebalance follows with that change"
 	default:
 		ready.State = Waiting
 	}
