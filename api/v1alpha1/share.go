@@ -99,6 +99,10 @@ type WorkloadShare struct {
 	// Replicas is the number that this member runs.
 	// +required
 	Replicas int32 `json:"replicas"`
+
+	// Total is the number that all members run together.
+	// +required
+	Total int32 `json:"total"`
 }
 
 // Move describes the last time that a share went from some members to others.

@@ -182,11 +182,16 @@ spec:
                           description: Replicas is the number that this member runs.
                           format: int32
                           type: integer
+                        total:
+                          description: Total is the number that all members run together.
+                          format: int32
+                          type: integer
                       required:
                       - kind
                       - name
                       - namespace
                       - replicas
+                      - total
                       type: object
                     maxItems: 1000
                     type: array
