@@ -57,6 +57,9 @@ var shapesOrder = map[string]bool{
 	"Prune":              true,
 	"Drift":              true,
 	"Rollback":           true,
+	"Share.Divided":      true,
+	"Share.Workloads":    true,
+	"Share.Vacate":       true,
 	"State.Role":         true,
 	"State.Rules":        true,
 
@@ -81,6 +84,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	spec.RetryHooks = true
 	spec.SkipHooks = true
 	spec.Rollback = true
+	spec.Share = &v1alpha1.Share{Divided: true, Vacate: true, Workloads: []v1alpha1.WorkloadShare{{Replicas: 1}}}
 	spec.Drift = v1alpha1.DriftReport
 	before := OrderRevision(spec)
 	forEachField("", reflect.ValueOf(&spec).Elem(), func(path string, field reflect.Value) {

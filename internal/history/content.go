@@ -89,7 +89,7 @@ func (c Content) Fingerprint() Fingerprint {
 		Prunes:        c.Spec.Prune != v1alpha1.PruneNever,
 	}
 	if placement := c.Spec.Placement; placement != nil {
-		fingerprint.Members = digest.Of(placement.Cluster, placement.ClusterSelector)
+		fingerprint.Members = digest.Of(placement.Cluster, placement.ClusterSelector, placement.Count, placement.SpreadBy, placement.Replicas)
 	}
 	if len(c.Views) == 0 {
 		return fingerprint

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/failure"
@@ -25,6 +26,9 @@ type Archive struct {
 	Name         string        `json:"name"`
 	ValuesDigest string        `json:"valuesDigest,omitempty"`
 	Variables    variables.Set `json:"variables,omitzero"`
+	// Inline is source.inline of a Subscription with a placement. A Delivery has a digest of it,
+	// by which a rollback knows the members that never left this revision.
+	Inline []runtime.RawExtension `json:"inline,omitempty"`
 
 	// Chart is set for a chart, which is rendered again. The fields below are then empty.
 	Chart *ArchivedChart `json:"chart,omitempty"`
@@ -61,6 +65,9 @@ func (r Revision) Archive(ctx context.Context, sub *v1alpha1.Subscription, loade
 	if isChart {
 		archive.Chart, err = archiveChart(chart)
 		return archive, err
+	}
+	if sub.Spec.Placement != nil {
+		archive.Inline = sub.Spec.Source.Inline
 	}
 	archive.Objects = loaded.Templates
 	archive.Notes = loaded.Notes

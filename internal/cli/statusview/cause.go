@@ -74,7 +74,7 @@ func worstFailures(sub *v1alpha1.Subscription, inView bool) []v1alpha1.Failure {
 	switch summary.OfSubscription(sub).Reason {
 	case v1alpha1.ReasonProgressing, v1alpha1.ReasonUnhealthy, v1alpha1.ReasonApplyFailed, v1alpha1.ReasonHookFailed,
 		v1alpha1.ReasonProgressDeadlineExceeded, v1alpha1.ReasonPruneHeld, v1alpha1.ReasonPurging,
-		v1alpha1.ReasonUnreachable, v1alpha1.ReasonUnplaced, v1alpha1.ReasonRolloutHalted, v1alpha1.ReasonStateFailed:
+		v1alpha1.ReasonUnreachable, v1alpha1.ReasonUnplaced, v1alpha1.ReasonRolloutHalted, v1alpha1.ReasonMoving, v1alpha1.ReasonStateFailed:
 	case v1alpha1.ReasonSuspended, v1alpha1.ReasonRolledBack, v1alpha1.ReasonAwaitingApproval:
 		// The view has a note for each of these, so its cause can say what else is wrong.
 		if !inView {

@@ -107,7 +107,7 @@ func (a *applier) submit(ctx context.Context, d *v1alpha1.Delivery, revision str
 		return err
 	}
 	// A chart's release has chosen its operation, and a member that joins during a rollback installs.
-	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord {
+	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord && order.Hooks.Operation == "" {
 		order.Hooks.Operation = synchronizer.OperationRollback
 	}
 	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", d.Spec.Revision, "templates", len(order.Templates))
@@ -156,6 +156,12 @@ func (a *applier) newOrder(ctx context.Context, d *v1alpha1.Delivery, revision s
 			return synchronizer.Order{}, err
 		}
 		a.apis.rendered()
+	}
+	if d.Spec.Share != nil {
+		output, err = a.applyShare(ctx, d, output, &order)
+		if err != nil {
+			return synchronizer.Order{}, err
+		}
 	}
 	order.Secrets = output.Secrets
 	order.Revision = joinNotes(revision, output.Notes)

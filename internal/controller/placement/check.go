@@ -19,6 +19,13 @@ func Check(spec *v1alpha1.SubscriptionSpec) error {
 			return fmt.Errorf("patches[%d].clusterSelector: %w", i, err)
 		}
 	}
+	if division := spec.Placement.Replicas; division != nil {
+		for i := range division.Weights {
+			if _, err := metav1.LabelSelectorAsSelector(&division.Weights[i].ClusterSelector); err != nil {
+				return fmt.Errorf("placement.replicas.weights[%d].clusterSelector: %w", i, err)
+			}
+		}
+	}
 	if rollout := spec.Placement.Rollout; rollout != nil {
 		for i := range rollout.Groups {
 			if _, err := metav1.LabelSelectorAsSelector(&rollout.Groups[i]); err != nil {

@@ -39,6 +39,8 @@ type content struct {
 	routes  *route.Table
 	notes   []string
 	secrets []string
+	// workloads is for placement.replicas.
+	workloads foundWorkloads
 }
 
 type contentKey struct {

@@ -49,6 +49,7 @@ func (o observer) listMembers(ctx context.Context) ([]*plan.Member, error) {
 		heartbeat := o.hub.cachedHeartbeat(ctx, m)
 		m.Deliverer = delivererOf(cluster, heartbeat)
 		m.ReportsDrift = isOwnMember(cluster) || heartbeat.ReportsDrift
+		m.Scalable = heartbeat.Scalable
 		m.Stranded = m.Delivery == nil && deliveries[fleet.Namespace(cluster.Name)] != nil
 		m.Admission, m.Problem = plan.Admit(m, &namespace, o.managerNamespace)
 		members = append(members, m)

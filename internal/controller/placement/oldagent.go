@@ -78,6 +78,18 @@ func checkDriftPolicy(m *plan.Member, policy v1alpha1.DriftPolicy) status.NotRea
 	}
 }
 
+// checkSharing returns the problem of a member that would ignore its share. Such a member keeps its last Delivery.
+func checkSharing(m *plan.Member, sharing plan.Sharing) status.NotReady {
+	switch {
+	case sharing == plan.NoShare || m.Deliverer == plan.CurrentDeliverer:
+		return status.NotReady{}
+	case m.Deliverer == plan.UnknownDeliverer:
+		return status.Progressing(v1alpha1.ReasonUnreachable, "it has not told yet whether it can take a share")
+	default:
+		return status.Stalled(v1alpha1.ReasonDeliveryFailed, "its agent is too old for placement.count and placement.replicas; upgrade the agent")
+	}
+}
+
 // isHook leaves out Helm's hooks, which the hub's render has turned into waves.
 func isHook(template *unstructured.Unstructured) bool {
 	return state.Annotation(template, extension.AnnotationHook) != "" || state.Annotation(template, annotationArgoHook) != ""

@@ -45,23 +45,7 @@ func (p *preparer) payloadFor(ctx context.Context, m *plan.Member) (*plan.Payloa
 	return withNote(made, m.Name()+": "+oldAgentChartNote), nil
 }
 
-// templatesFor returns a member's templates, as the hub renders and patches them. The order must have a revision.
-func (p *preparer) templatesFor(ctx context.Context, m *plan.Member) (pipeline.Output, error) {
-	if err := p.loadChart(ctx); err != nil {
-		return pipeline.Output{}, err
-	}
-	if p.content.routes != nil {
-		output, _, err := p.routedTemplates(ctx, m)
-		return output, err
-	}
-	r := p.renderFor(ctx, m)
-	if r.err != nil {
-		return pipeline.Output{}, r.err
-	}
-	return p.patch(m, r.output)
-}
-
-// renderedPayload returns a payload with the result of templatesFor. The chart must be loaded.
+// renderedPayload returns a member's templates, as the hub renders and patches them. The chart must be loaded.
 func (p *preparer) renderedPayload(ctx context.Context, m *plan.Member) (*plan.Payload, error) {
 	if p.content.routes != nil {
 		output, used, err := p.routedTemplates(ctx, m)
@@ -95,7 +79,7 @@ func (p *preparer) memberVariablesOf(v *variant, rendered pipeline.Output) []str
 	return variables.Union(p.content.chart.inValues, inObjects)
 }
 
-// routedTemplates is templatesFor with clustersFrom.
+// routedTemplates returns a member's templates under clustersFrom.
 func (p *preparer) routedTemplates(ctx context.Context, m *plan.Member) (pipeline.Output, memberInput, error) {
 	routed, err := p.routedTo(ctx, m)
 	if err != nil {

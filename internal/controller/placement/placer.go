@@ -31,6 +31,11 @@ type Order struct {
 	Subscription *v1alpha1.Subscription
 	// ID is the caller's name for the order, which its summaries repeat.
 	ID string
+	// Change names the order's objects, so that a revision which changes none restarts no soak
+	// and no deadline. The default is ID.
+	Change string
+	// ApprovedGroups is the number of the last group of the rollout that may start, or 0 for all.
+	ApprovedGroups int
 	// Rollback is set if Revision is an earlier one.
 	Rollback bool
 	// KeepMembers leaves the objects on members that the placement no longer selects.
@@ -45,6 +50,8 @@ type Order struct {
 	// Frozen is why nothing may change, if it is set.
 	Frozen status.NotReady
 	Gate   Gate
+	// Dependencies returns those that Gate leaves to the placer. It may be nil.
+	Dependencies func(ctx context.Context, revision string) []Dependency
 }
 
 // Gate says why a change has to wait, and when to ask again.
@@ -76,6 +83,9 @@ type Options struct {
 	Siblings  *sibling.Coordinator
 	// Changed is called for each new summary that no Submit waits for.
 	Changed func(host types.NamespacedName)
+
+	// started is when the first order arrived. A manager that waits to be the leader gets none.
+	started time.Time
 }
 
 // Placer runs a worker for each Subscription with a placement. It is safe for concurrent use.
@@ -140,10 +150,13 @@ func (p *Placer) enqueue(ctx context.Context, order Order) (stepped <-chan struc
 	if w, ok := p.workers[fleet.Hash(host)]; ok {
 		return w.setOrder(order), nil
 	}
+	if p.options.started.IsZero() {
+		p.options.started = time.Now()
+	}
 	w := newWorker(host, p.options.Changed)
 	p.workers[fleet.Hash(host)] = w
 	stepped = w.setOrder(order)
-	r := newReconciler(hubClient{cache: p.cache, server: p.server, host: host}, p.options, p.claimDelay)
+	r := newReconciler(hubClient{cache: p.cache, server: p.server, host: host}, p.options, p.claimDelay, p.readiness)
 	p.running.Go(w, func(ctx context.Context) {
 		w.run(klog.NewContext(ctx, klog.Background().WithValues("subscription", host)), r)
 	})
@@ -178,6 +191,14 @@ func (p *Placer) claimDelay(host types.NamespacedName, member string) claimDelay
 		return w.claimDelay(member)
 	}
 	return claimDelay{}
+}
+
+// readiness returns a Subscription's readiness on each member, as of its last step.
+func (p *Placer) readiness(host types.NamespacedName) memberReadiness {
+	if w := p.find(fleet.Hash(host)); w != nil {
+		return *w.readiness.Load()
+	}
+	return memberReadiness{}
 }
 
 func (p *Placer) find(hash string) *worker {

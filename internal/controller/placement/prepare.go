@@ -15,11 +15,12 @@ const hubClusterKey = "hub"
 // preparer adds the costly facts to one step's snapshot, as far as the decision needs them:
 // the selection, the gate and the payloads.
 type preparer struct {
-	hub      hubClient
-	order    Order
-	snapshot *plan.Snapshot
-	content  *content
-	router   *router
+	hub         hubClient
+	order       Order
+	snapshot    *plan.Snapshot
+	content     *content
+	router      *router
+	readinessOf readinessFunc
 }
 
 // selectMembers marks the selected members, and sets the version that each member should have.
@@ -43,6 +44,8 @@ func (p *preparer) selectMembers(ctx context.Context) {
 		if m.Selected || m.Delivery != nil || s.HasState() {
 			v := p.content.variants.of(m)
 			m.Desired.Input = v.input(m)
+			m.Desired.Sharing = s.Sharing()
+			m.Problem = cmp.Or(m.Problem, checkSharing(m, s.Sharing()))
 			m.RequestedInput = v.requestedInput(m)
 			m.Desired.Revision = cmp.Or(m.Desired.Revision, s.Revision) // The router may have set one.
 		}
@@ -77,8 +80,12 @@ func (p *preparer) findRoutes(ctx context.Context) status.NotReady {
 	return status.NotReady{}
 }
 
-// checkGate puts the gate's current answer into the snapshot.
+// checkGate puts the gate's current answer into the snapshot. A gate that was closed stays so for
+// the whole step, since what was decided behind it would not fit the new revision.
 func (p *preparer) checkGate(ctx context.Context) {
+	if !p.snapshot.Gate.Closed.IsZero() {
+		return
+	}
 	gate := plan.Gate{Checked: true, Closed: p.order.Frozen}
 	if gate.Closed.IsZero() {
 		gate.Closed, gate.OpensAt = p.order.Gate(ctx, p.snapshot.Revision)
@@ -93,6 +100,7 @@ func (p *preparer) prepareRollout(ctx context.Context) {
 		return
 	}
 	p.checkGate(ctx)
+	p.checkDependencies(ctx)
 	if !plan.HasRollout(s) || !s.Gate.IsOpen() {
 		return
 	}
@@ -109,6 +117,10 @@ func (p *preparer) prepareRollout(ctx context.Context) {
 func (p *preparer) prepareIfGateOpen(ctx context.Context, m *plan.Member) {
 	if !p.snapshot.Gate.Checked {
 		p.checkGate(ctx)
+		p.checkDependencies(ctx)
+	}
+	if p.snapshot.Gate.IsOpen() && !m.Blocked.IsZero() {
+		p.snapshot.Gate.Closed = m.Blocked // A Subscription with state has only this member to change.
 	}
 	if p.snapshot.Gate.IsOpen() {
 		p.preparePayload(ctx, m)

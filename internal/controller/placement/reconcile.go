@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,22 +18,27 @@ type reconciler struct {
 	observer   observer
 	deliveries *deliveryStore
 	router     *router
+	scheduler  *scheduler
 	migrator   *migrator
 	siblings   *siblingWaiter
 	sweeper    *sweeper
 	// content is replaced when the spec or the revision changes.
-	content *content
+	content     *content
+	timers      plan.Timers
+	readinessOf readinessFunc
 }
 
-func newReconciler(hub hubClient, options Options, delayOf claimDelayFunc) *reconciler {
+func newReconciler(hub hubClient, options Options, delayOf claimDelayFunc, readinessOf readinessFunc) *reconciler {
 	deliveries := newDeliveryStore(hub)
 	return &reconciler{
-		observer:   observer{hub: hub, deliveries: deliveries, managerNamespace: options.Namespace},
-		deliveries: deliveries,
-		router:     &router{hub: hub.server},
-		migrator:   &migrator{hub: hub, managerNamespace: options.Namespace},
-		siblings:   &siblingWaiter{coordinator: options.Siblings, delayOf: delayOf},
-		sweeper:    &sweeper{hub: hub},
+		observer:    observer{hub: hub, deliveries: deliveries, managerNamespace: options.Namespace},
+		deliveries:  deliveries,
+		router:      &router{hub: hub.server},
+		migrator:    &migrator{hub: hub, managerNamespace: options.Namespace},
+		siblings:    &siblingWaiter{coordinator: options.Siblings, delayOf: delayOf},
+		sweeper:     &sweeper{hub: hub},
+		scheduler:   &scheduler{store: &scheduleStore{hub: hub, namespace: options.Namespace}, started: options.started},
+		readinessOf: readinessOf,
 	}
 }
 
@@ -53,13 +59,23 @@ type stepResult struct {
 
 // reconcile takes one step.
 func (r *reconciler) reconcile(ctx context.Context, order Order) stepResult {
-	s := &plan.Snapshot{Subscription: order.Subscription, Revision: order.revisionName(), Frozen: order.Frozen, KeepMembers: order.KeepMembers}
+	s := &plan.Snapshot{
+		Subscription:   order.Subscription,
+		Revision:       order.revisionName(),
+		Change:         cmp.Or(order.Change, order.ID),
+		Rollback:       order.Rollback,
+		Frozen:         order.Frozen,
+		KeepMembers:    order.KeepMembers,
+		ApprovedGroups: order.ApprovedGroups,
+		Now:            time.Now(),
+	}
 	result := stepResult{snapshot: s}
 	result.plan, result.err = r.decide(ctx, order, s)
 	if result.err == nil {
 		result.purged, result.err = r.write(ctx, order, s, result.plan)
 		r.content.release(s)
 		result.again = runner.Soonest(r.content.nextRetry(), r.deliveries.nextRepair(s), r.siblings.nextCheck())
+		result.again = runner.Soonest(result.again, nextDependencyCheck(s), untilDue(r.updateTimers(s)), untilDue(r.scheduler.outage.Next))
 	}
 	result.again = runner.Soonest(result.again, time.Until(s.Gate.OpensAt), time.Until(r.router.retryAt))
 	result.state = r.migrator.status(order.Subscription)
@@ -77,8 +93,12 @@ func (r *reconciler) decide(ctx context.Context, order Order, s *plan.Snapshot) 
 	}
 	s.Members = members
 	r.content = contentFor(order, r.content)
-	prep := &preparer{hub: r.observer.hub, order: order, snapshot: s, content: r.content, router: r.router}
+	prep := &preparer{hub: r.observer.hub, order: order, snapshot: s, content: r.content, router: r.router, readinessOf: r.readinessOf}
+	if err := r.scheduler.update(ctx, s, prep); err != nil {
+		return plan.Unchanged(s), err
+	}
 	prep.selectMembers(ctx)
+	r.timers.Next(s).Mark(s) // These timers are not kept, since no member's render has had the chance to fail yet.
 
 	var decided plan.Plan
 	if s.HasState() {
@@ -88,10 +108,26 @@ func (r *reconciler) decide(ctx context.Context, order Order, s *plan.Snapshot) 
 		}
 	} else {
 		prep.prepareRollout(ctx)
+		prep.prepareReplacements(ctx)
 		decided = plan.Deliveries(s)
 	}
 	r.siblings.reviewDeletions(ctx, order, s, decided)
 	return decided, nil
+}
+
+// updateTimers returns when a soak or a deadline ends next, or the zero time.
+func (r *reconciler) updateTimers(s *plan.Snapshot) time.Time {
+	s.Now = time.Now()
+	r.timers = r.timers.Next(s)
+	return r.timers.Mark(s)
+}
+
+// untilDue is positive unless due is zero, even if it has passed during the step.
+func untilDue(due time.Time) time.Duration {
+	if due.IsZero() {
+		return 0
+	}
+	return max(time.Until(due), time.Millisecond)
 }
 
 // write carries out a plan. It reports whether a deleted Subscription is now purged.

@@ -150,7 +150,7 @@ func claimDelaysOf(result stepResult) claimDelays {
 		}
 		cause := c.NotApplied()
 		if m.IsOutdated() {
-			cause = cmp.Or(m.Problem, s.Gate.Closed, result.plan.Waiting, cause)
+			cause = cmp.Or(m.Problem, s.Gate.Closed, m.Blocked, result.plan.Waiting, cause)
 		}
 		lacksKind := countFailures(m, report.ReasonUnknownKind) > 0
 		delays.byMember[m.Name()] = claimDelay{

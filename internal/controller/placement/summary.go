@@ -15,6 +15,8 @@ import (
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
+const noMembersMessage = "the placement picks no member that admits this namespace"
+
 // Summary is a Subscription's status across its members. Its size does not grow with their number.
 type Summary struct {
 	// UID and Generation are the Subscription's.
@@ -32,6 +34,12 @@ type Summary struct {
 	Gated bool
 	// Purged is set once a deleted Subscription has no Delivery left.
 	Purged bool
+	// AwaitedGroup is the number of the rollout's group that waits for approval, or 0.
+	AwaitedGroup int
+	// Move is the last one. Its number is 0 if there has been none.
+	Move v1alpha1.Move
+	// Rebalance is the last request to rebalance that has been acted on, if that is known.
+	Rebalance string
 
 	Members  v1alpha1.Members
 	Counts   v1alpha1.Counts
@@ -46,6 +54,7 @@ type milestone struct {
 	applied, healthy causeKind
 	gated, purged    bool
 	step             v1alpha1.MigrationStep
+	move             int64
 }
 
 type causeKind struct{ set, stalled, prunesWait bool }
@@ -54,7 +63,7 @@ func (s Summary) milestone() milestone {
 	kindOf := func(cause status.NotReady) causeKind {
 		return causeKind{set: !cause.IsZero(), stalled: cause.Stalled, prunesWait: cause.Reason == v1alpha1.ReasonPruneHeld}
 	}
-	m := milestone{applied: kindOf(s.Applied), healthy: kindOf(s.Healthy), gated: s.Gated, purged: s.Purged}
+	m := milestone{applied: kindOf(s.Applied), healthy: kindOf(s.Healthy), gated: s.Gated, purged: s.Purged, move: s.Move.Number}
 	if s.State != nil {
 		m.step = s.State.Step
 	}
@@ -69,25 +78,31 @@ func summarize(result stepResult) Summary {
 		total.add(c)
 	}
 	summary := Summary{
-		UID:        s.Subscription.UID,
-		Generation: s.Subscription.Generation,
-		Revision:   s.Revision,
-		Applied:    cmp.Or(blocksAll(result), status.Worst(result.plan.Waiting, total.notApplied.result(), firstUnplaced(s))),
-		Healthy:    total.notHealthy.result(),
-		Gated:      !s.Gate.Closed.IsZero(),
-		Purged:     result.purged,
-		Members:    total.members,
-		Counts:     total.counts,
-		State:      result.state,
-		Warnings:   status.Bounded(slices.Concat(result.notes, total.warnings), status.MaxListed),
+		UID:          s.Subscription.UID,
+		Generation:   s.Subscription.Generation,
+		Revision:     s.Revision,
+		Applied:      cmp.Or(blocksAll(result), status.Worst(result.plan.Waiting, total.notApplied.result(), firstUnplaced(s))),
+		Healthy:      total.notHealthy.result(),
+		Gated:        !s.Gate.Closed.IsZero(),
+		Purged:       result.purged,
+		Members:      total.members,
+		Counts:       total.counts,
+		State:        result.state,
+		Warnings:     status.Bounded(slices.Concat(result.notes, placementWarnings(s), total.warnings), status.MaxListed),
+		AwaitedGroup: result.plan.AwaitedGroup,
+	}
+	if s.Schedule != nil {
+		summary.Move = s.Schedule.Move.Move
+		summary.Rebalance = s.Schedule.Rebalance
 	}
 	summary.Members.Summary = fmt.Sprintf("%d/%d", total.members.Healthy, total.members.Total)
 	if total.members.Total == 0 && expectsMembers(s) {
-		noMembers := status.Progressing(v1alpha1.ReasonNoMembers, "the placement picks no member that admits this namespace")
+		noMembers := status.Progressing(v1alpha1.ReasonNoMembers, noMembersMessage)
 		summary.Applied = cmp.Or(summary.Applied, noMembers)
 		summary.Healthy = status.Pending
 	}
 	summary.Progress = progressOf(result, summary)
+	summary.Applied = cmp.Or(summary.Applied, tooFewMembers(s))
 	for _, failure := range firstListed(slices.Concat(total.stalledFailures, total.otherFailures, s.Unplaced)) {
 		summary.Failures = append(summary.Failures, status.ClipFailure(failure))
 	}
@@ -140,6 +155,8 @@ func (t *totals) add(c *plan.Change) {
 	switch {
 	case m.Selected:
 		t.addSelected(m, c.NotApplied(), m.Condition(v1alpha1.ConditionHealthy))
+	case c.Leaving && !hasRemoval:
+		t.addLeaving(m)
 	case hasRemoval || m.Stranded || !c.Postponed.IsZero():
 		cause := cmp.Or(m.Problem, c.Postponed, m.Condition(v1alpha1.ConditionApplied))
 		t.addFailures(m, cause)
@@ -149,6 +166,25 @@ func (t *totals) add(c *plan.Change) {
 	case m.Delivery != nil && c.State != nil:
 		// A migration is leaving this member.
 		t.addFailures(m, cmp.Or(m.Problem, m.Condition(v1alpha1.ConditionStateKept)))
+	}
+}
+
+// addLeaving does not wait for an unreachable member, since others run its share.
+func (t *totals) addLeaving(m *plan.Member) {
+	sent := m.Delivery.Spec.Share
+	cause := cmp.Or(m.Problem, m.Acknowledged(v1alpha1.ConditionApplied))
+	switch {
+	case sent != nil && sent.Vacate && cause.IsZero():
+		t.warnings = append(t.warnings, m.Name()+": its share has moved, and it keeps the claims")
+	case !m.Unreachable().IsZero():
+		t.warnings = append(t.warnings, m.Name()+": it is unreachable and others have its share; what it still runs ends when it returns")
+		t.members.Removing++
+	default:
+		cause = cmp.Or(cause, status.Progressing(v1alpha1.ReasonProgressing, "it still has its objects"))
+		t.addFailures(m, cause)
+		cause.Message = "moving away: " + cause.Message
+		t.notApplied.add(m, cause)
+		t.members.Removing++
 	}
 }
 

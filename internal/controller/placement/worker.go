@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,9 +24,10 @@ const (
 // worker is one Subscription's loop, with what other goroutines give to it and read from it.
 // It is safe for concurrent use.
 type worker struct {
-	host    types.NamespacedName
-	loop    *runner.Loop
-	changed func(types.NamespacedName)
+	host      types.NamespacedName
+	loop      *runner.Loop
+	changed   func(types.NamespacedName)
+	readiness atomic.Pointer[memberReadiness]
 
 	mu    sync.Mutex
 	order Order
@@ -37,7 +39,9 @@ type worker struct {
 }
 
 func newWorker(host types.NamespacedName, changed func(types.NamespacedName)) *worker {
-	return &worker{host: host, loop: runner.New(), changed: changed}
+	w := &worker{host: host, loop: runner.New(), changed: changed}
+	w.readiness.Store(&memberReadiness{})
+	return w
 }
 
 // setOrder replaces the order, and returns a channel that is closed after its first step.
@@ -52,6 +56,7 @@ func (w *worker) setOrder(order Order) <-chan struct{} {
 	if sameSpec && order.Revision == nil && !pipeline.Verified(order.Subscription.Spec.Source) {
 		order.Revision = w.order.Revision
 		order.ID = w.order.ID
+		order.Change = w.order.Change
 		order.Gate = w.order.Gate // That revision may be waiting for approval.
 	}
 	w.order = order
@@ -97,6 +102,7 @@ func (w *worker) run(ctx context.Context, r *reconciler) {
 			return 0, nil
 		}
 		pausedUntil = time.Now().Add(pausePer100Members * time.Duration(len(result.snapshot.Members)) / 100)
+		w.readiness.Store(new(memberReadinessOf(result)))
 		summary := summarize(result)
 		summary.OrderID = order.ID
 		publishIn := w.publish(summary, claimDelaysOf(result), stepped)

@@ -27,11 +27,12 @@ var (
 // desired is what an attempt is asked to do. Any change to it makes a new attempt due.
 type desired struct {
 	// generation also grows when the Subscription is deleted.
-	generation      int64
-	syncRequest     string
-	forceRequest    string
-	skipDeleteHooks bool
-	renderRequest   string
+	generation       int64
+	syncRequest      string
+	forceRequest     string
+	skipDeleteHooks  bool
+	renderRequest    string
+	rebalanceRequest string
 	// approval is the ID of the change that has been approved.
 	approval string
 	// rollback is the number of the entry of the rollback that is in force, or 0. It comes from

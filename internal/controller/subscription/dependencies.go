@@ -3,7 +3,6 @@ package subscription
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/placement"
 	"github.com/tplsync/tplsync/internal/status"
 	"github.com/tplsync/tplsync/pkg/report"
 	"github.com/tplsync/tplsync/pkg/synchronizer"
@@ -81,8 +81,7 @@ func (g gate) checkDependencies(ctx context.Context, sub *v1alpha1.Subscription,
 	defer cancel()
 	for _, dependency := range dependenciesOf(sub) {
 		waiting := func(problem string) status.NotReady {
-			message := fmt.Sprintf("waiting for Subscription %s, which %s", nameFrom(sub, dependency), problem)
-			return status.Progressing(v1alpha1.ReasonDependencyNotReady, message)
+			return placement.AwaitsDependency(nameFrom(sub, dependency), problem)
 		}
 		answer := g.permissions.toGet(reviewCtx, sub, dependency)
 		switch {
@@ -91,11 +90,39 @@ func (g gate) checkDependencies(ctx context.Context, sub *v1alpha1.Subscription,
 		case !answer.allowed:
 			return waiting("the ServiceAccount " + g.permissions.accounts.Name(sub) + " may not get"), answer.expires
 		}
-		if problem := g.dependencyProblem(ctx, sub, dependency, revision); problem != "" {
+		other, found := g.lookUp(ctx, dependency)
+		if !found {
+			return waiting("does not exist"), time.Time{}
+		}
+		if problem := g.dependencyProblem(sub, other, revision); problem != "" && !areBothPlaced(sub, other) {
 			return waiting(problem), time.Time{}
 		}
 	}
 	return status.NotReady{}, time.Time{}
+}
+
+func areBothPlaced(sub, other *v1alpha1.Subscription) bool {
+	return sub.Spec.Placement != nil && other.Spec.Placement != nil
+}
+
+// placedDependencies returns those that checkDependencies leaves to the placer, which checks them on each member.
+func (g gate) placedDependencies(ctx context.Context, sub *v1alpha1.Subscription, revision string) []placement.Dependency {
+	reviewCtx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	var placed []placement.Dependency
+	for _, host := range dependenciesOf(sub) {
+		other, found := g.lookUp(ctx, host)
+		if !found || !areBothPlaced(sub, other) || !g.permissions.toGet(reviewCtx, sub, host).allowed {
+			continue
+		}
+		dependency := placement.Dependency{Subscription: other, Name: nameFrom(sub, host), Problem: g.dependencyProblem(sub, other, revision)}
+		dependency.HandsOver = dependency.Problem == "" && !meta.IsStatusConditionTrue(other.Status.Conditions, v1alpha1.ConditionReady)
+		if g.siblings.SameRef(sub, other) {
+			dependency.Revision = revision
+		}
+		placed = append(placed, dependency)
+	}
+	return placed
 }
 
 // nameFrom returns a Subscription's name, with its namespace unless that is sub's.
@@ -107,11 +134,7 @@ func nameFrom(sub *v1alpha1.Subscription, other synchronizer.Host) string {
 }
 
 // dependencyProblem completes "Subscription NAME, which ...", or returns "" if that dependency is ready for the revision.
-func (g gate) dependencyProblem(ctx context.Context, sub *v1alpha1.Subscription, dependency synchronizer.Host, revision string) string {
-	other, found := g.lookUp(ctx, dependency)
-	if !found {
-		return "does not exist"
-	}
+func (g gate) dependencyProblem(sub, other *v1alpha1.Subscription, revision string) string {
 	var reached string
 	switch {
 	case other.Status.ObservedGeneration != other.Generation:

@@ -49,6 +49,7 @@ func (f *fleetTarget) sync(ctx context.Context, req request) result {
 	default:
 		f.addRevision(ctx, req, &order, &res)
 	}
+	paceOrder(req.sub, res, &order)
 	_ = f.placer.Submit(ctx, order)
 	return res
 }
@@ -92,6 +93,9 @@ func (f *fleetTarget) newOrder(sub *v1alpha1.Subscription) placement.Order {
 		LocalCapabilities: f.sources.pipeline.LocalCapabilities(sub),
 		Gate: func(ctx context.Context, revision string) (status.NotReady, time.Time) {
 			return f.gate.check(ctx, sub, revision, time.Now())
+		},
+		Dependencies: func(ctx context.Context, revision string) []placement.Dependency {
+			return f.gate.placedDependencies(ctx, sub, revision)
 		},
 	}
 }

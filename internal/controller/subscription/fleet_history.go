@@ -161,6 +161,7 @@ func (f *fleetTarget) submitRollback(ctx context.Context, req request, id orderI
 	order.Revision = &earlier.revision
 	order.Rollback = true
 	order.Gate = fixedGate(status.NotReady{})
+	order.Dependencies = nil
 	// An edit of the placement may be waiting, and must not pass the gate with the rollback.
 	order.KeepMembers = asksForApproval(req.sub.Spec) || len(req.sub.Spec.Windows) > 0
 	if state := req.sub.Status.State; order.KeepMembers && state != nil && state.Cluster != "" && state.Step == "" {

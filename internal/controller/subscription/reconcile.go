@@ -103,13 +103,14 @@ func (r *reconciler) reconcile(ctx context.Context, sub *v1alpha1.Subscription, 
 
 func (r *reconciler) desiredOf(ctx context.Context, sub *v1alpha1.Subscription, target target) desired {
 	want := desired{
-		generation:      sub.Generation,
-		syncRequest:     status.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow]),
-		forceRequest:    sub.Annotations[v1alpha1.AnnotationForceMigration],
-		skipDeleteHooks: sub.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true",
-		renderRequest:   pipeline.RenderRequest(sub),
-		approval:        sub.Annotations[v1alpha1.AnnotationApprove],
-		rollback:        timeline.RollbackEntry(sub.Status),
+		generation:       sub.Generation,
+		syncRequest:      status.Clip(sub.Annotations[v1alpha1.AnnotationSyncNow]),
+		forceRequest:     sub.Annotations[v1alpha1.AnnotationForceMigration],
+		skipDeleteHooks:  sub.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true",
+		renderRequest:    pipeline.RenderRequest(sub),
+		rebalanceRequest: sub.Annotations[v1alpha1.AnnotationRebalance],
+		approval:         sub.Annotations[v1alpha1.AnnotationApprove],
+		rollback:         timeline.RollbackEntry(sub.Status),
 	}
 	if want.rollback != 0 && sub.Spec.Placement != nil {
 		entry := history.Newest(sub.Status)

@@ -75,6 +75,9 @@ func (h historian) restore(ctx context.Context, sub *v1alpha1.Subscription, sour
 
 	earlier := restored{sub: sub.DeepCopy()}
 	earlier.sub.Spec = pipeline.WithObjectInputs(earlier.sub.Spec, content.Spec)
+	if content.Archive.Inline != nil {
+		earlier.sub.Spec.Source.Inline = content.Archive.Inline
+	}
 	if asksForApproval(sub.Spec) && content.Spec.Prune == v1alpha1.PruneNever {
 		earlier.sub.Spec.Prune = v1alpha1.PruneNever // Lifting that may be waiting for approval.
 	}

@@ -100,6 +100,14 @@ func fleetStatus(sub *v1alpha1.Subscription, last result, summary placement.Summ
 	next.Counts = summary.Counts
 	next.Failures = summary.Failures
 	next.Warnings = summary.Warnings
+	next.LastRebalanceRequest = cmp.Or(status.Clip(summary.Rebalance), sub.Status.LastRebalanceRequest)
+	next.LastMove = sub.Status.LastMove
+	if summary.Move.Number > 0 {
+		next.LastMove = &summary.Move
+	}
+	if next.PendingApproval == nil {
+		next.PendingApproval = pendingGroup(sub, summary.AwaitedGroup)
+	}
 
 	applied := summary.Applied
 	if applied.IsZero() && sub.DeletionTimestamp == nil {

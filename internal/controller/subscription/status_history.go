@@ -42,7 +42,13 @@ func observeFleet(s v1alpha1.SubscriptionStatus, summary placement.Summary) time
 }
 
 func observationOf(members placement.Readiness) timeline.Observation {
-	return timeline.Observation{Known: members.Known, Applied: members.Applied, Healthy: members.Healthy}
+	observed := timeline.Observation{Known: members.Known, Applied: members.Applied, Healthy: members.Healthy, Verdict: timeline.NotFailed}
+	if members.Overdue {
+		observed.Verdict = timeline.Overdue
+	} else if members.Failed {
+		observed.Verdict = timeline.Failed
+	}
+	return observed
 }
 
 // advanceHistory sets the newest entry's outcome, and begins a rollback if that calls for one.

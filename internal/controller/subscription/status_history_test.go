@@ -25,7 +25,7 @@ func TestWhileANewerChangeWaitsAnEntrySucceedsOnlyIfAllMembersGotIt(t *testing.T
 		entry := v1alpha1.HistoryEntry{Number: 2, Outcome: v1alpha1.OutcomeProgressing, AppliedTime: c.appliedTime}
 		sub := &v1alpha1.Subscription{Status: v1alpha1.SubscriptionStatus{ComparedInputs: "2", History: []v1alpha1.HistoryEntry{entry}}}
 		summary := placement.Summary{OrderID: "3", Gated: true}
-		summary.Progress.OfDeliveries = placement.Readiness{Known: true, Healthy: c.notHealthy}
+		summary.Progress.OfDeliveries = placement.Readiness{Known: true, Healthy: c.notHealthy, Failed: c.notHealthy.Stalled}
 		got := fleetStatus(sub, result{}, summary).History[0]
 		if got.Outcome != c.want || (got.AppliedTime == nil) != (c.appliedTime == nil) {
 			t.Errorf("%s: got %+v, want the outcome %s", c.name, got, c.want)

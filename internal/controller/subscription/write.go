@@ -41,7 +41,20 @@ func (r *reconciler) writeStatus(ctx context.Context, sub *v1alpha1.Subscription
 	sub.Status = next
 	r.history.statusWritten(ctx, sub, written, next)
 	r.warnIfStalled(ctx, sub, written)
+	r.announceMove(ctx, sub, written)
 	return nil
+}
+
+// announceMove records an Event if a share has begun to move.
+func (r *reconciler) announceMove(ctx context.Context, sub *v1alpha1.Subscription, earlier v1alpha1.SubscriptionStatus) {
+	move := sub.Status.LastMove
+	switch {
+	case move == nil || equality.Semantic.DeepEqual(move, earlier.LastMove):
+	case move.Reason == v1alpha1.ReasonFailover:
+		r.events.warn(ctx, sub, move.Reason, "Moving "+move.Message)
+	default:
+		r.events.inform(ctx, sub, move.Reason, "Moving "+move.Message)
+	}
 }
 
 // warnIfStalled records an Event if a Subscription is stalled for a new reason.

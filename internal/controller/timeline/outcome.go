@@ -20,7 +20,22 @@ type Observation struct {
 	Applied, Healthy status.NotReady
 	// Objects has the result for each object, if the target knows that.
 	Objects []report.Object
+	// Verdict is set by a target that times each of its clusters by itself.
+	Verdict Verdict
 }
+
+// Verdict says whether a change that is not healthy has failed.
+type Verdict int
+
+const (
+	// NoVerdict leaves that to the deadline of the whole change.
+	NoVerdict Verdict = iota
+	// NotFailed is a change that may still succeed.
+	NotFailed
+	// Failed is one that will not, and Overdue one that has not in time.
+	Failed
+	Overdue
+)
 
 // Judge sets the outcome of the newest entry.
 func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, observed Observation, now time.Time) {
@@ -48,7 +63,14 @@ func Judge(s *v1alpha1.SubscriptionStatus, spec v1alpha1.SubscriptionSpec, obser
 	case cause.IsZero():
 		end(entry, v1alpha1.OutcomeHealthy, status.NotReady{})
 		entry.HealthyTime = stamp
-	case entry.Outcome == v1alpha1.OutcomeProgressing:
+	case entry.Outcome != v1alpha1.OutcomeProgressing:
+	case observed.Verdict == NotFailed:
+		entry.ProgressingSince = nil
+	case observed.Verdict == Overdue && spec.ProgressDeadline != nil:
+		end(entry, v1alpha1.OutcomeFailed, DeadlineExceeded(spec, cause))
+	case observed.Verdict != NoVerdict:
+		end(entry, v1alpha1.OutcomeFailed, cause)
+	default:
 		if entry.ProgressingSince == nil {
 			entry.ProgressingSince = stamp
 		}

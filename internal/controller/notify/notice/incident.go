@@ -33,13 +33,13 @@ func scopeOf(cause status.NotReady) scope {
 		return noFailure // These have notices of their own.
 	case v1alpha1.ReasonRenderFailed, v1alpha1.ReasonPatchFailed, v1alpha1.ReasonPathNotFound, v1alpha1.ReasonEmpty,
 		v1alpha1.ReasonDecryptionFailed, v1alpha1.ReasonSubstitutionFailed, v1alpha1.ReasonVerificationFailed,
-		v1alpha1.ReasonSourceTooLarge, v1alpha1.ReasonSourceCorrupt, v1alpha1.ReasonUnplaced:
+		v1alpha1.ReasonSourceTooLarge, v1alpha1.ReasonSourceCorrupt, v1alpha1.ReasonUnplaced, v1alpha1.ReasonDivisionFailed:
 		return ofRevision
 	case v1alpha1.ReasonApplyFailed, v1alpha1.ReasonHookFailed, v1alpha1.ReasonUnhealthy,
 		v1alpha1.ReasonProgressDeadlineExceeded, v1alpha1.ReasonRolloutHalted:
 		return ofObjects
 	case v1alpha1.ReasonSourceUnreachable, v1alpha1.ReasonReadFailed, v1alpha1.ReasonUnreachable,
-		v1alpha1.ReasonDeliveryFailed, v1alpha1.ReasonPayloadDamaged:
+		v1alpha1.ReasonDeliveryFailed, v1alpha1.ReasonPayloadDamaged, v1alpha1.ReasonInsufficientRoom, v1alpha1.ReasonFailoverHeld:
 		return ofSetup
 	}
 	if cause.Stalled {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -23,6 +24,8 @@ type Member struct {
 	Deliverer Deliverer
 	// ReportsDrift is set if that knows the policy Report.
 	ReportsDrift bool
+	// Scalable is that of its last heartbeat.
+	Scalable string
 
 	// Selected is set if the member should have the Subscription.
 	Selected bool
@@ -36,6 +39,15 @@ type Member struct {
 	PayloadFailed bool
 	// Problem is why the hub cannot give the member what it should have, if it is set.
 	Problem status.NotReady
+	// Blocked is why a dependency keeps changes from this member, if it is set.
+	Blocked status.NotReady
+	// Replaces is set if Payload is for taking a lost or drained member's place, and so ignores the gate.
+	Replaces bool
+
+	// SoaksUntil is set while the member has not been healthy for as long as the rollout asks.
+	SoaksUntil time.Time
+	// Overdue is set if it has not been healthy for longer than the progress deadline.
+	Overdue bool
 }
 
 // Deliverer says how recent the program is that carries out a member's Deliveries.
@@ -55,6 +67,7 @@ type Version struct {
 	// Revision is empty if it is not known. Any revision then counts as up to date.
 	Revision string
 	Input    string
+	Sharing  Sharing
 }
 
 // Payload is what a member is sent.
@@ -67,6 +80,8 @@ type Payload struct {
 	UnmatchedRule string
 	// MemberInput stands for the member variables that it uses. It becomes a part of the Delivery's input.
 	MemberInput string
+	// CopyOf is set if this is another member's payload, which need not be of the desired version.
+	CopyOf *Version
 }
 
 var unacknowledged = status.Progressing(v1alpha1.ReasonProgressing, "has not acknowledged yet")
@@ -84,7 +99,17 @@ func (m *Member) IsOutdated() bool {
 	}
 	spec := m.Delivery.Spec
 	newRevision := m.Desired.Revision != "" && spec.Revision != m.Desired.Revision
-	return newRevision || spec.Input != m.Desired.Input
+	return newRevision || spec.Input != m.Desired.Input || sharingOf(spec.Share) != m.Desired.Sharing
+}
+
+// IsFinished reports whether the member has the desired version, and is healthy with it.
+func (m *Member) IsFinished() bool {
+	return m.Problem.IsZero() && !m.IsOutdated() && notFinished(m).IsZero()
+}
+
+// runsObjects reports whether the member has a Delivery with more than claims.
+func (m *Member) runsObjects() bool {
+	return m.HasLiveDelivery() && sharingOf(m.Delivery.Spec.Share) != VacatedShare
 }
 
 // HasLiveDelivery reports whether the member has a Delivery that is not a removal.
@@ -163,4 +188,17 @@ func (m *Member) Condition(condition string) status.NotReady {
 func (m *Member) Unreachable() status.NotReady {
 	isNew := status.Progressing(v1alpha1.ReasonUnreachable, "it has only just been added")
 	return status.Read(m.Cluster.Status.Conditions, v1alpha1.ConditionReachable, isNew)
+}
+
+// UnreachableSince returns the zero time for a member that is reachable.
+func (m *Member) UnreachableSince() time.Time {
+	condition := meta.FindStatusCondition(m.Cluster.Status.Conditions, v1alpha1.ConditionReachable)
+	switch {
+	case m.Unreachable().IsZero():
+		return time.Time{}
+	case condition == nil:
+		return m.Cluster.CreationTimestamp.Time
+	}
+	// A stored time has lost its fraction of a second.
+	return condition.LastTransitionTime.Add(time.Second)
 }

@@ -14,8 +14,10 @@ import (
 type Plan struct {
 	// Changes has an entry for each of the Snapshot's members, in the same order.
 	Changes []*Change
-	// Waiting is what the rollout or the migration waits for, if it is set.
+	// Waiting is what the rollout, the move or the migration waits for, if it is set.
 	Waiting status.NotReady
+	// AwaitedGroup is the number of the rollout's group that waits for approval, or 0.
+	AwaitedGroup int
 }
 
 // Change is what one member's Delivery should say.
@@ -25,6 +27,9 @@ type Change struct {
 	Payload *Payload
 	Remove  v1alpha1.DeletionPolicy
 	State   *v1alpha1.DeliveryState
+	Share   *v1alpha1.Share
+	// Leaving is set for a member whose share has moved, or is about to.
+	Leaving bool
 	// Suspend has no effect on a removal.
 	Suspend bool
 	// Drift is the Subscription's policy. It reaches the member with a payload.
@@ -73,6 +78,7 @@ func (c *Change) Action() Action {
 func (c *Change) Amend(spec v1alpha1.DeliverySpec) v1alpha1.DeliverySpec {
 	spec.Remove = c.Remove
 	spec.State = c.State
+	spec.Share = c.Share
 	// A member that was resumed before it had the policy Report would heal what is meant to stay.
 	awaitsPolicy := spec.Suspend && c.Drift == v1alpha1.DriftReport && spec.Drift != v1alpha1.DriftReport
 	spec.Suspend = (c.Suspend || awaitsPolicy) && c.Remove == ""
@@ -103,7 +109,7 @@ func (c *Change) NotApplied() status.NotReady {
 	case !m.Problem.IsZero():
 		return m.Problem
 	case m.IsOutdated():
-		return status.Progressing(v1alpha1.ReasonPending, "has not been sent it yet")
+		return cmp.Or(m.Blocked, status.Progressing(v1alpha1.ReasonPending, "has not been sent it yet"))
 	}
 	cause := m.Condition(v1alpha1.ConditionApplied)
 	if cause.Reason == v1alpha1.ReasonPruneHeld {
@@ -129,6 +135,7 @@ func Unchanged(s *Snapshot) Plan {
 		if m.Delivery != nil {
 			changes[i].Remove = m.Delivery.Spec.Remove
 			changes[i].State = m.Delivery.Spec.State
+			changes[i].Share = m.Delivery.Spec.Share
 		}
 	}
 	return Plan{Changes: changes}
@@ -138,6 +145,9 @@ func Unchanged(s *Snapshot) Plan {
 func NeedsGate(s *Snapshot) bool {
 	if HasRollout(s) {
 		return true
+	}
+	if s.Schedule != nil {
+		return false // It has passed the gate.
 	}
 	hasGatedRemoval := slices.ContainsFunc(s.Members, func(m *Member) bool { return isDeselected(m) && !mustLeave(s, m) })
 	return hasGatedRemoval && mayRemoveDeselected(s)
@@ -155,18 +165,29 @@ func Deliveries(s *Snapshot) Plan {
 			if m.Admission == Admitted && !m.IsRemoved() {
 				c.Remove = ""
 			}
-			if s.Gate.IsOpen() {
+			if s.Gate.IsOpen() || m.Replaces {
 				c.send()
 			}
+			assignShare(s, c)
 		case !isDeselected(m):
 			// It has no Delivery, or is being removed already.
-		case mustLeave(s, m) || mayRemove:
+		case mustLeave(s, m):
+			c.Remove = s.RemovalPolicy()
+		case s.Schedule != nil:
+			vacate(s, c)
+		case !mayRemove:
+		case !m.Blocked.IsZero():
+			c.Postponed = m.Blocked
+		case !m.runsObjects():
+			c.Remove = v1alpha1.DeletionRelease // These claims are left from a move.
+		default:
 			c.Remove = s.RemovalPolicy()
 		}
 	}
 	if HasRollout(s) && s.Gate.IsOpen() {
-		p.Waiting = rolloutStatus(s)
+		p.Waiting, p.AwaitedGroup = rolloutStatus(s)
 	}
+	p.Waiting = status.Worst(s.Unmoved, p.Waiting, moveStatus(s, p))
 	return p
 }
 
@@ -197,7 +218,7 @@ func mayRemoveDeselected(s *Snapshot) bool {
 		}
 		sourceFailed := m.Problem.Reason == v1alpha1.ReasonRenderFailed || m.Problem.Reason == v1alpha1.ReasonSourceUnreachable
 		onlyMemberFailed := m.PayloadFailed && len(selected) == 1
-		if s.Revision == "" || m.Problem.Stalled || sourceFailed || onlyMemberFailed {
+		if s.Revision == "" || m.Problem.Stalled || sourceFailed || onlyMemberFailed || !m.Blocked.IsZero() {
 			return false
 		}
 	}

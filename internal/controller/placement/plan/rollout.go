@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -22,6 +23,10 @@ const (
 	progressing
 	healthy
 	failed
+	// blocked members do not have the change, and wait for a dependency.
+	blocked
+	// soaking members have not been healthy for long enough.
+	soaking
 )
 
 // rolloutMember is a member as a rollout sees it.
@@ -44,33 +49,60 @@ func NextBatch(s *Snapshot) []*Member {
 	if !HasRollout(s) || !s.Gate.IsOpen() {
 		return nil
 	}
-	batch := filter(s.Selected(), (*Member).IsOutdated)
+	batch := filter(s.Selected(), func(m *Member) bool { return m.IsOutdated() && m.Blocked.IsZero() })
 	if rollout := s.Subscription.Spec.Placement.Rollout; rollout != nil {
-		batch = limitedBatch(rollout, s.Selected())
+		r := pace(s, rollout)
+		batch = nil
+		for _, i := range r.batch {
+			batch = append(batch, r.selected[i])
+		}
 	}
 	return filter(batch, func(m *Member) bool { return m.Payload == nil && !m.PayloadFailed })
 }
 
-func limitedBatch(rollout *v1alpha1.Rollout, selected []*Member) []*Member {
+// pacedRollout is the selected members, as a rollout sees them.
+type pacedRollout struct {
+	selected []*Member
+	members  []rolloutMember
+	// batch has the indexes of those that are next.
+	batch []int
+	// awaitedGroup is the number of the batch's group if that waits for approval, and otherwise 0.
+	awaitedGroup int
+}
+
+func pace(s *Snapshot, rollout *v1alpha1.Rollout) pacedRollout {
 	groups := make([]labels.Selector, len(rollout.Groups))
 	for i := range rollout.Groups {
 		groups[i] = Selector(&rollout.Groups[i])
 	}
 	groups = append(groups, labels.Everything())
 
-	members := make([]rolloutMember, len(selected))
-	for i, m := range selected {
-		members[i].group = slices.IndexFunc(groups, func(group labels.Selector) bool { return group.Matches(labels.Set(m.Cluster.Labels)) })
-		members[i].phase = phaseOf(m)
-		if m.PayloadFailed {
-			members[i].phase = failed
+	r := pacedRollout{selected: s.Selected()}
+	firstGroup := len(groups)
+	for _, m := range r.selected {
+		group := slices.IndexFunc(groups, func(group labels.Selector) bool { return group.Matches(labels.Set(m.Cluster.Labels)) })
+		r.members = append(r.members, rolloutMember{group: group, phase: phaseOf(s, m)})
+		firstGroup = min(firstGroup, group)
+	}
+	r.batch = pickBatch(r.members, int(rollout.MaxConcurrent), int(rollout.MaxFailures))
+	if len(r.batch) > 0 && s.ApprovedGroups > 0 {
+		if group := r.members[r.batch[0]].group; group > firstGroup && group >= s.ApprovedGroups {
+			r.awaitedGroup = group + 1
+			r.batch = nil
 		}
 	}
-	var batch []*Member
-	for _, i := range pickBatch(members, int(rollout.MaxConcurrent), int(rollout.MaxFailures)) {
-		batch = append(batch, selected[i])
+	return r
+}
+
+// in returns the members that are in a phase.
+func (r pacedRollout) in(wanted phase) []*Member {
+	var members []*Member
+	for i, m := range r.members {
+		if m.phase == wanted {
+			members = append(members, r.selected[i])
+		}
 	}
-	return batch
+	return members
 }
 
 // pickBatch returns the indexes of the members that get the change now. They are all in
@@ -86,7 +118,7 @@ func pickBatch(members []rolloutMember, maxConcurrent, maxFailures int) []int {
 		case progressing:
 			free--
 			unfinishedGroups = append(unfinishedGroups, m.group)
-		case waiting, offline:
+		case waiting, offline, blocked, soaking:
 			unfinishedGroups = append(unfinishedGroups, m.group)
 		case healthy:
 		}
@@ -108,17 +140,25 @@ func pickBatch(members []rolloutMember, maxConcurrent, maxFailures int) []int {
 }
 
 // phaseOf goes by the member's Delivery and its heartbeats.
-func phaseOf(m *Member) phase {
+func phaseOf(s *Snapshot, m *Member) phase {
 	reachable := m.Unreachable().IsZero()
 	cause := notFinished(m)
 	switch {
+	case m.PayloadFailed:
+		return failed
+	case m.IsOutdated() && !m.Blocked.IsZero():
+		return blocked
 	case m.IsOutdated() && reachable:
 		return waiting
 	case m.IsOutdated():
 		return offline
+	case cause.IsZero() && !m.SoaksUntil.IsZero():
+		return soaking
 	case cause.IsZero():
 		return healthy
-	case cause.Stalled || !reachable:
+	case !reachable && s.Rollback:
+		return healthy // It must not keep the others at the bad revision.
+	case cause.Stalled || !reachable || m.Overdue:
 		return failed
 	}
 	return progressing
@@ -134,23 +174,40 @@ func notFinished(m *Member) status.NotReady {
 	return status.Worst(notApplied, m.Condition(v1alpha1.ConditionHealthy))
 }
 
-// rolloutStatus says at which member a rollout has halted, or for which it waits.
-func rolloutStatus(s *Snapshot) status.NotReady {
+// rolloutStatus says at which member a rollout has halted, or for what it waits.
+func rolloutStatus(s *Snapshot) (cause status.NotReady, awaitedGroup int) {
 	rollout := s.Subscription.Spec.Placement.Rollout
 	if rollout == nil {
-		return status.NotReady{}
+		return status.NotReady{}, 0
 	}
-	selected := s.Selected()
-	failures := filter(selected, func(m *Member) bool { return phaseOf(m) == failed })
+	r := pace(s, rollout)
+	failures := filter(r.in(failed), func(m *Member) bool { return !m.PayloadFailed }) // Those have a Problem.
 	if len(failures) > int(rollout.MaxFailures) {
-		cause := notFinished(failures[0])
-		message := fmt.Sprintf("the rollout has halted at %s: %s", failures[0].Name(), cause.Message)
-		return status.NotReady{Reason: v1alpha1.ReasonRolloutHalted, Message: message, Stalled: cause.Stalled}.AndMore(len(failures) - 1)
+		return halted(s, failures), 0
 	}
-	for _, m := range selected {
-		if phaseOf(m) == progressing {
-			return status.Progressing(v1alpha1.ReasonProgressing, fmt.Sprintf("the rollout waits for %s: %s", m.Name(), notFinished(m).Message))
-		}
+	if r.awaitedGroup > 0 {
+		message := fmt.Sprintf("group %d of the rollout of revision %s waits for \"tplsync approve\"", r.awaitedGroup, s.Revision)
+		return status.Progressing(v1alpha1.ReasonAwaitingApproval, message), r.awaitedGroup
 	}
-	return status.NotReady{}
+	if members := r.in(progressing); len(members) > 0 {
+		message := fmt.Sprintf("the rollout waits for %s: %s", members[0].Name(), notFinished(members[0]).Message)
+		return status.Progressing(v1alpha1.ReasonProgressing, message), 0
+	}
+	if members := r.in(soaking); len(members) > 0 && len(r.batch) == 0 {
+		last := slices.MaxFunc(members, func(a, b *Member) int { return a.SoaksUntil.Compare(b.SoaksUntil) })
+		message := fmt.Sprintf("the rollout soaks: %s has to stay healthy until %s", last.Name(), last.SoaksUntil.UTC().Format(time.RFC3339))
+		return status.Progressing(v1alpha1.ReasonProgressing, message), 0
+	}
+	return status.NotReady{}, 0
+}
+
+func halted(s *Snapshot, failures []*Member) status.NotReady {
+	first := failures[0]
+	cause := notFinished(first)
+	if first.Overdue && first.Unreachable().IsZero() && !cause.Stalled {
+		cause.Stalled = true
+		cause.Message = fmt.Sprintf("not healthy after %s: %s", s.Subscription.Spec.ProgressDeadline.Duration, cause.Message)
+	}
+	message := fmt.Sprintf("the rollout has halted at %s: %s", first.Name(), cause.Message)
+	return status.NotReady{Reason: v1alpha1.ReasonRolloutHalted, Message: message, Stalled: cause.Stalled}.AndMore(len(failures) - 1)
 }

@@ -25,12 +25,15 @@ func TestPickBatch(t *testing.T) {
 		{"a failure in a later group halts as well", "w f", 0, 0, "[]"},
 		{"those that are offline go last", "oww", 2, 0, "[1 2]"},
 		{"but before the next group", "oh w", 0, 0, "[0]"},
+		{"a soak delays the next group", "hs w", 0, 0, "[]"},
+		{"but not its own, and takes no slot", "sw w", 1, 0, "[1]"},
+		{"one that waits for a dependency delays only later groups", "bw w", 1, 0, "[1]"},
 		{"a newcomer to an early group goes first", "hw pw", 0, 0, "[1]"},
 	} {
 		var members []rolloutMember
 		for group, letters := range strings.Fields(c.fleet) {
 			for _, letter := range letters {
-				members = append(members, rolloutMember{group: group, phase: phase(strings.IndexRune("wophf", letter))})
+				members = append(members, rolloutMember{group: group, phase: phase(strings.IndexRune("wophfbs", letter))})
 			}
 		}
 		if batch := pickBatch(members, c.maxConcurrent, c.maxFailures); fmt.Sprint(batch) != c.want {

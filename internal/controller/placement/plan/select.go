@@ -54,6 +54,8 @@ func Select(s *Snapshot) Selection {
 	switch {
 	case s.IsDeleted():
 		return Selection{}
+	case s.Schedule != nil:
+		return selectScheduled(s)
 	case placement.Cluster != "":
 		return selectByName(s, placement.Cluster)
 	}
@@ -61,6 +63,14 @@ func Select(s *Snapshot) Selection {
 	return Selection{Members: filter(s.Members, func(m *Member) bool {
 		return m.Admission != Refused && selector.Matches(labels.Set(m.Cluster.Labels))
 	})}
+}
+
+// selectScheduled leaves out a member that has failed over, until it returns.
+func selectScheduled(s *Snapshot) Selection {
+	chosen := filter(s.Members, func(m *Member) bool {
+		return m.Admission != Refused && s.Schedule.Has(m.Name()) && !s.Schedule.HasLost(m.Name())
+	})
+	return Selection{Members: chosen, Unresolved: s.Unresolved}
 }
 
 // selectByName leaves the selection unresolved if the name is not a usable member's. That

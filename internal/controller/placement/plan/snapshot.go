@@ -8,7 +8,7 @@
 //     The caller adds those to the Snapshot.
 //  3. Deliveries, or AssignRoles for a Subscription with state: what is to be written?
 //
-// A new way to choose members belongs in Select, and a new way to pace them in NextBatch.
+// A new way to choose members belongs in Select or in package schedule, and a new way to pace them in NextBatch.
 package plan
 
 import (
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -36,6 +37,20 @@ type Snapshot struct {
 	// Unplaced has the objects for which clustersFrom names no usable member.
 	Unplaced []v1alpha1.Failure
 	Gate     Gate
+	Now      time.Time
+
+	// Change names the objects of Revision. It stays the same for a revision that changes none.
+	Change string
+	// Rollback is set if Revision is an earlier one.
+	Rollback bool
+	// ApprovedGroups is the number of the last group of the rollout that may start, or 0 for all.
+	// The first group that has members always may.
+	ApprovedGroups int
+
+	// Schedule is nil unless the placement has count or replicas.
+	Schedule *schedule.Schedule
+	// Unmoved is why a share stays on a member that is unreachable or draining, if it is set.
+	Unmoved status.NotReady
 }
 
 // Gate says whether the Subscription's windows and dependencies allow a change now.
