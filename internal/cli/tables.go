@@ -166,7 +166,7 @@ func memberTable(members []summary.Member) display.Table {
 	return table
 }
 
-// describeShare reads "web=3, api=2". It names a workload's kind and namespace only if its name is not enough.
+// describeShare reads "web=3/10, api=2/4". It names a workload's kind and namespace only if its name is not enough.
 func describeShare(share *v1alpha1.Share) string {
 	switch {
 	case share == nil:
@@ -186,7 +186,7 @@ func describeShare(share *v1alpha1.Share) string {
 		if uses[name] > 1 {
 			name = report.Object{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}.String()
 		}
-		parts = append(parts, fmt.Sprintf("%s=%d", name, w.Replicas))
+		parts = append(parts, fmt.Sprintf("%s=%d/%d", name, w.Replicas, w.Total))
 	}
 	return cmp.Or(firstFew(parts), "-")
 }

@@ -41,8 +41,9 @@ func TestEachGroupSoaksAndIsApprovedAndAHaltRollsBack(t *testing.T) {
 	subscribe("1s")
 	n.await("shop", v1alpha1.ReasonAwaitingApproval, "group: 3")
 	must(t, have("2", "1", "1"))
-	approve("group: 3")
-	n.await("shop", v1alpha1.ReasonAwaitingApproval, "group: 4")
+	must(t, says(n.tplsync(0, "status", "shop"), "group 3 waits for approval"))
+	third := n.await("shop", v1alpha1.ReasonAwaitingApproval, "group: 3").PendingApproval.ID
+	must(t, says(n.tplsync(0, "approve", "shop", third), "approving group 3", "group 4 waits for approval"))
 	must(t, have("2", "2", "1"))
 	approve("group: 4")
 	n.ready("shop")

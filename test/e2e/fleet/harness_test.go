@@ -236,13 +236,18 @@ func (m *member) joinAsEdge(flags ...string) corev1.Secret {
 // tplsync runs the command line in the tenant's namespace, and returns all that it printed.
 func (n *tenant) tplsync(code int, args ...string) string {
 	n.t.Helper()
-	cmd := exec.CommandContext(n.t.Context(), testcluster.Build(n.t, "cmd/tplsync"), append([]string{"--kubeconfig", n.Kubeconfig, "-n", n.namespace}, args...)...)
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd := n.command(args...)
 	output, err := cmd.CombinedOutput()
 	if err != nil && !errors.As(err, new(*exec.ExitError)) || cmd.ProcessState.ExitCode() != code || strings.Contains(string(output), secretValue) {
 		n.t.Fatalf("tplsync %s: %v, want exit code %d and no secret:\n%s", strings.Join(args, " "), err, code, output)
 	}
 	return string(output)
+}
+
+func (n *tenant) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(n.t.Context(), testcluster.Build(n.t, "cmd/tplsync"), append([]string{"--kubeconfig", n.Kubeconfig, "-n", n.namespace}, args...)...)
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	return cmd
 }
 
 // cut has the link refuse everything, and stall has it answer nothing, until mend is called.
