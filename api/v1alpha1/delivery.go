@@ -94,6 +94,11 @@ type DeliverySpec struct {
 	// Suspend is copied from the Subscription.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+	// Feedback is copied from the Subscription.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Feedback []FeedbackRule `json:"feedback,omitempty"`
 
 	// Remove tells the member to delete or release all of the Subscription's objects. A
 	// member never does so unless this field is set.
@@ -215,4 +220,10 @@ type DeliveryStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Warnings []string `json:"warnings,omitempty"`
+	// Feedback has up to 11 results for each rule of spec.feedback: one for each of 10 objects,
+	// and one for a problem of the whole rule.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=176
+	Feedback []Feedback `json:"feedback,omitempty"`
 }

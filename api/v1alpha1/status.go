@@ -37,6 +37,12 @@ type SubscriptionStatus struct {
 	// +optional
 	LastRebalanceRequest string `json:"lastRebalanceRequest,omitempty"`
 
+	// Feedback has an entry for each rule of spec.feedback.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Feedback []FeedbackSummary `json:"feedback,omitempty"`
+
 	// State is set if there are state rules.
 	// +optional
 	State *StateStatus `json:"state,omitempty"`

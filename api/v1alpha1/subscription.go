@@ -87,6 +87,7 @@ type SubscriptionList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 0 || !has(self.progressDeadline) && (!has(self.approval) || self.approval == 'Automatic')",message="progressDeadline and approval need a historyLimit of at least 1"
 // +kubebuilder:validation:XValidation:rule="!has(self.historyLimit) || self.historyLimit > 1 || !has(self.onFailure) || self.onFailure != 'Rollback'",message="onFailure Rollback needs a historyLimit of at least 2"
 // +kubebuilder:validation:XValidation:rule="!has(self.placement) || !has(self.placement.rollout) || !has(self.placement.rollout.approveGroups) || !self.placement.rollout.approveGroups || has(self.approval) && self.approval == 'Manual'",message="rollout.approveGroups needs approval: Manual"
+// +kubebuilder:validation:XValidation:rule="!has(self.feedback) || has(self.placement)",message="feedback needs a placement"
 // +kubebuilder:validation:XValidation:rule="!has(self.notify) || has(self.source.git) || self.notify.all(r, r.type != 'GitHub' && r.type != 'GitLab')",message="the receivers GitHub and GitLab set the status of commits, and need a git source"
 // +kubebuilder:validation:XValidation:rule="!has(self.webhook) || has(self.source.git) || has(self.source.oci) || has(self.source.helm) || has(self.source.bucket)",message="webhook needs a source that is polled: git, oci, helm or bucket"
 type SubscriptionSpec struct {
@@ -276,6 +277,14 @@ type SubscriptionSpec struct {
 	// cluster.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
+
+	// Feedback brings values from the live objects on the members to the status. Changing
+	// it changes no object.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Feedback []FeedbackRule `json:"feedback,omitempty"`
 
 	// State makes this cluster, the hub, save part of the status of the selected
 	// objects. Changing placement.cluster then moves the objects with their state.

@@ -73,6 +73,86 @@ spec:
                 - Heal
                 - Report
                 type: string
+              feedback:
+                description: Feedback is copied from the Subscription.
+                items:
+                  description: FeedbackRule brings one value from each of some live
+                    objects on the members to the hub.
+                  properties:
+                    name:
+                      description: Name is what the status calls the value.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z][-_a-zA-Z0-9]*$
+                      type: string
+                    target:
+                      description: |-
+                        Target selects up to 10 of the Subscription's objects on each member. It needs a kind
+                        or a group that no Secret matches. Its fields may be regular expressions, as in rules.
+                      minProperties: 1
+                      properties:
+                        annotationSelector:
+                          description: AnnotationSelector selects by annotations,
+                            in the syntax of labelSelector.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        group:
+                          description: Group is an API group. "" is the core group.
+                            If it is omitted, any group matches.
+                          maxLength: 253
+                          pattern: ^[^/ A-Z]*$
+                          type: string
+                        kind:
+                          description: Kind is the object's kind, such as Deployment.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        labelSelector:
+                          description: LabelSelector selects by labels, as in "tier
+                            in (web,api),!canary".
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels must all be on the object, with these
+                            values.
+                          maxProperties: 64
+                          minProperties: 1
+                          type: object
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is the object's namespace, or targetNamespace
+                            if the object names none.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        version:
+                          description: Version is the version of the object's API,
+                            such as v1.
+                          maxLength: 253
+                          pattern: ^[^/ ]+$
+                          type: string
+                      type: object
+                    value:
+                      description: Value is a CEL expression over the live object,
+                        "object".
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - target
+                  - value
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               holdPrunes:
                 description: |-
                   HoldPrunes tells the member not to delete any object yet. If the member reports
@@ -535,6 +615,37 @@ spec:
                   - reason
                   type: object
                 maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              feedback:
+                description: |-
+                  Feedback has up to 11 results for each rule of spec.feedback: one for each of 10 objects,
+                  and one for a problem of the whole rule.
+                items:
+                  description: Feedback is a result that one member reports.
+                  properties:
+                    name:
+                      description: Name is the rule's.
+                      maxLength: 63
+                      type: string
+                    object:
+                      description: Object reads "Kind namespace/name". It is empty
+                        for a problem of the whole rule.
+                      maxLength: 512
+                      type: string
+                    problem:
+                      description: Problem says why there is no value.
+                      maxLength: 512
+                      type: string
+                    value:
+                      description: Value is a string as it is, or any other value
+                        as JSON.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 176
                 type: array
                 x-kubernetes-list-type: atomic
               healthyRevision:

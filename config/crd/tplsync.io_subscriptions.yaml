@@ -199,6 +199,90 @@ spec:
                 - Heal
                 - Report
                 type: string
+              feedback:
+                description: |-
+                  Feedback brings values from the live objects on the members to the status. Changing
+                  it changes no object.
+                items:
+                  description: FeedbackRule brings one value from each of some live
+                    objects on the members to the hub.
+                  properties:
+                    name:
+                      description: Name is what the status calls the value.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z][-_a-zA-Z0-9]*$
+                      type: string
+                    target:
+                      description: |-
+                        Target selects up to 10 of the Subscription's objects on each member. It needs a kind
+                        or a group that no Secret matches. Its fields may be regular expressions, as in rules.
+                      minProperties: 1
+                      properties:
+                        annotationSelector:
+                          description: AnnotationSelector selects by annotations,
+                            in the syntax of labelSelector.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        group:
+                          description: Group is an API group. "" is the core group.
+                            If it is omitted, any group matches.
+                          maxLength: 253
+                          pattern: ^[^/ A-Z]*$
+                          type: string
+                        kind:
+                          description: Kind is the object's kind, such as Deployment.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        labelSelector:
+                          description: LabelSelector selects by labels, as in "tier
+                            in (web,api),!canary".
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels must all be on the object, with these
+                            values.
+                          maxProperties: 64
+                          minProperties: 1
+                          type: object
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is the object's namespace, or targetNamespace
+                            if the object names none.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        version:
+                          description: Version is the version of the object's API,
+                            such as v1.
+                          maxLength: 253
+                          pattern: ^[^/ ]+$
+                          type: string
+                      type: object
+                    value:
+                      description: Value is a CEL expression over the live object,
+                        "object".
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - target
+                  - value
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               filter:
                 description: Filter selects which of the source's objects are applied.
                 properties:
@@ -1881,6 +1965,8 @@ spec:
               rule: '!has(self.placement) || !has(self.placement.rollout) || !has(self.placement.rollout.approveGroups)
                 || !self.placement.rollout.approveGroups || has(self.approval) &&
                 self.approval == ''Manual'''
+            - message: feedback needs a placement
+              rule: '!has(self.feedback) || has(self.placement)'
             - message: the receivers GitHub and GitLab set the status of commits,
                 and need a git source
               rule: '!has(self.notify) || has(self.source.git) || self.notify.all(r,
@@ -2053,6 +2139,103 @@ spec:
                   - reason
                   type: object
                 maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              feedback:
+                description: Feedback has an entry for each rule of spec.feedback.
+                items:
+                  description: |-
+                    FeedbackSummary is what all members report for one feedback rule. Its size does not grow
+                    with their number.
+                  properties:
+                    name:
+                      description: Name is the rule's.
+                      type: string
+                    omitted:
+                      description: Omitted is the number of different results that
+                        are not listed. The Deliveries have them all.
+                      format: int32
+                      type: integer
+                    problems:
+                      description: Problems lists up to 10 different results that
+                        have a problem, the most common first.
+                      items:
+                        description: FeedbackGroup is a result, and the members that
+                          report it.
+                        properties:
+                          clusters:
+                            description: Clusters names the first 3 of them.
+                            items:
+                              type: string
+                            maxItems: 3
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          members:
+                            description: Members is the number of those members.
+                            format: int32
+                            type: integer
+                          object:
+                            description: Object reads "Kind namespace/name". It is
+                              empty for a problem of the whole rule.
+                            maxLength: 512
+                            type: string
+                          problem:
+                            description: Problem says why there is no value.
+                            maxLength: 512
+                            type: string
+                          value:
+                            description: Value is a string as it is, or any other
+                              value as JSON.
+                            maxLength: 512
+                            type: string
+                        required:
+                        - members
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    values:
+                      description: Values lists up to 10 different results that have
+                        a value, the most common first.
+                      items:
+                        description: FeedbackGroup is a result, and the members that
+                          report it.
+                        properties:
+                          clusters:
+                            description: Clusters names the first 3 of them.
+                            items:
+                              type: string
+                            maxItems: 3
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          members:
+                            description: Members is the number of those members.
+                            format: int32
+                            type: integer
+                          object:
+                            description: Object reads "Kind namespace/name". It is
+                              empty for a problem of the whole rule.
+                            maxLength: 512
+                            type: string
+                          problem:
+                            description: Problem says why there is no value.
+                            maxLength: 512
+                            type: string
+                          value:
+                            description: Value is a string as it is, or any other
+                              value as JSON.
+                            maxLength: 512
+                            type: string
+                        required:
+                        - members
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
               history:

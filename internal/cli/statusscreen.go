@@ -35,6 +35,7 @@ func subscriptionScreen(view *statusview.Subscription, full bool) []display.Tabl
 		shortTable(view.Dependencies, isNotReady, full, relatives("DEPENDENCY")),
 		shortTable(view.Children, isNotReady, full, relatives("CHILD")),
 		shortTable(view.Clusters, func(m summary.Member) bool { return m.Message != "" }, full, memberTable),
+		feedbackTable(view.Subscription, full),
 		stateTable(own))
 
 	// The failures name the member, so they take the place of a placed Subscription's failing objects.

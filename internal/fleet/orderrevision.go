@@ -52,6 +52,7 @@ func otherFields(spec v1alpha1.DeliverySpec) v1alpha1.DeliverySpec {
 	spec.Payload.Parts = 0
 	spec.Payload.Chart = false
 	spec.Notes = nil
+	spec.Feedback = nil
 	spec.RetryHooks = false
 	spec.SkipHooks = false
 	spec.HoldPrunes = false

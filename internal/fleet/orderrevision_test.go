@@ -71,6 +71,7 @@ var shapesOrder = map[string]bool{
 	"RetryHooks":             false,
 	"SkipHooks":              false,
 	"Notes":                  false,
+	"Feedback":               false,
 	"HoldPrunes":             false,
 	"Suspend":                false,
 	"Remove":                 false,
@@ -83,6 +84,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	spec.Payload.Chart = true
 	spec.RetryHooks = true
 	spec.SkipHooks = true
+	spec.Feedback = []v1alpha1.FeedbackRule{{Name: "ready"}}
 	spec.Rollback = true
 	spec.Share = &v1alpha1.Share{Divided: true, Vacate: true, Workloads: []v1alpha1.WorkloadShare{{Replicas: 1}}}
 	spec.Drift = v1alpha1.DriftReport

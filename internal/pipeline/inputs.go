@@ -36,6 +36,7 @@ func InputsOf(sub *v1alpha1.Subscription) Inputs {
 	spec.ProgressDeadline = nil
 	spec.OnFailure = ""
 	spec.Notify = nil
+	spec.Feedback = nil
 
 	// These fields say which members get the objects, and in which order.
 	if spec.Placement != nil {

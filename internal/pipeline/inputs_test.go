@@ -54,6 +54,7 @@ var fieldClasses = map[string]fieldClass{
 	"ProgressDeadline":          notAnInput,
 	"OnFailure":                 notAnInput,
 	"Notify":                    notAnInput,
+	"Feedback":                  notAnInput,
 	"DeletionPolicy":            notAnInput,
 	"Placement.ClusterSelector": notAnInput,
 	"Placement.Cluster":         notAnInput,

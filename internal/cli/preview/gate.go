@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/fleet/feedback"
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
@@ -19,7 +20,7 @@ func validate(n *node, options Options) error {
 	case n.was != nil && n.definedBy == nil && (n.was.Spec.Placement == nil) != (n.sub.Spec.Placement == nil):
 		return errors.New("placement cannot be added or removed; make another Subscription")
 	}
-	return nil
+	return feedback.Check(n.sub.Spec.Feedback)
 }
 
 func gateNotes(n *node) []string {

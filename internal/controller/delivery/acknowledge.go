@@ -58,6 +58,7 @@ func acknowledgement(d *v1alpha1.Delivery, p progress) v1alpha1.DeliveryStatus {
 	result := *d.Status.DeepCopy()
 	result.ObservedGeneration = d.Generation
 	result.Counts = status.Count(p.host.Objects)
+	result.Feedback = p.feedback
 	failures := slices.Concat(p.state.Failures, status.Failures(p.host.Objects))
 	result.Failures = failures[:min(len(failures), status.MaxListed)]
 	_, notes := splitNotes(p.record().Revision)

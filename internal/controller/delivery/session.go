@@ -6,6 +6,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/collector"
 	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/statesync"
@@ -68,6 +69,10 @@ func (s *session) startWorker(host synchronizer.Host, d *v1alpha1.Delivery) {
 		})
 		defer stateSyncer.Stop()
 		diagnoser := diagnosis.New(ctx, s.options.Cluster, s.engine, func(synchronizer.Host) { w.loop.Wake() })
+		feedback := collector.New(ctx, collector.Options{
+			Member: s.options.Name, Host: host, Cluster: s.options.Cluster, Engine: s.engine, Wake: w.loop.Wake,
+		})
+		defer feedback.Stop()
 		driver := &hostDriver{engine: s.engine, host: host}
 		r := &reconciler{
 			driver: driver,
@@ -84,6 +89,7 @@ func (s *session) startWorker(host synchronizer.Host, d *v1alpha1.Delivery) {
 			},
 			remover:      remover{driver: driver, state: stateSyncer},
 			diagnoser:    diagnoser,
+			collector:    feedback,
 			acknowledger: acknowledger{hub: s.options.Hub},
 		}
 		w.run(ctx, r)

@@ -6,7 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/controller/collector"
 	"github.com/tplsync/tplsync/internal/controller/diagnosis"
 	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/controller/statesync"
@@ -33,11 +36,17 @@ func newWorker(d *v1alpha1.Delivery) *worker {
 func (w *worker) setDelivery(d *v1alpha1.Delivery) {
 	previous := w.delivery.Swap(d)
 	switch {
-	case previous.UID != d.UID || previous.Generation != d.Generation:
+	case previous.UID != d.UID || previous.Generation != d.Generation && !differsOnlyInFeedback(previous.Spec, d.Spec):
 		w.loop.Interrupt()
 	case previous.ResourceVersion != d.ResourceVersion:
 		w.loop.Wake()
 	}
+}
+
+// differsOnlyInFeedback is true of an edit that is no reason to give up a render or a submission.
+func differsOnlyInFeedback(a, b v1alpha1.DeliverySpec) bool {
+	a.Feedback = b.Feedback
+	return equality.Semantic.DeepEqual(a, b)
 }
 
 func (w *worker) invalidateCache() {
@@ -64,6 +73,7 @@ type reconciler struct {
 	applier      applier
 	remover      remover
 	diagnoser    *diagnosis.Diagnoser
+	collector    *collector.Collector
 	acknowledger acknowledger
 }
 
@@ -78,6 +88,7 @@ type progress struct {
 	// apisChanged is set if the recorded chart would get other answers from the cluster now.
 	apisChanged bool
 	state       statesync.Result
+	feedback    []v1alpha1.Feedback
 }
 
 func (p *progress) hasRecord() bool { return len(p.host.Sources) > 0 }
@@ -97,8 +108,22 @@ func (r *reconciler) reconcile(ctx context.Context, d *v1alpha1.Delivery) (time.
 	if err != nil {
 		p.notReceived = status.Progressing(v1alpha1.ReasonDeliveryFailed, err.Error())
 	}
+	collectIn, collectErr := r.collect(ctx, d, &p, err)
+	if ctx.Err() != nil {
+		return 0, nil
+	}
 	ackErr := r.acknowledge(ctx, d, p)
-	return runner.Soonest(p.retryIn, p.state.Again), errors.Join(err, p.state.Err, ackErr)
+	return runner.Soonest(p.retryIn, p.state.Again, collectIn), errors.Join(err, p.state.Err, collectErr, ackErr)
+}
+
+// collect notes the feedback in p. That stays as it is if the step has failed before it had the host's status.
+func (r *reconciler) collect(ctx context.Context, d *v1alpha1.Delivery, p *progress, stepErr error) (again time.Duration, err error) {
+	if stepErr != nil && !p.hasRecord() {
+		p.feedback = d.Status.Feedback
+		return 0, nil
+	}
+	p.feedback, again, err = r.collector.Collect(ctx, d, p.host)
+	return again, err
 }
 
 // acknowledge writes nothing while a failure waits for its explanation. The diagnoser then wakes the worker.

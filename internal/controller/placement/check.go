@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/fleet/feedback"
 	"github.com/tplsync/tplsync/internal/fleet/state"
 )
 
@@ -32,6 +33,9 @@ func Check(spec *v1alpha1.SubscriptionSpec) error {
 				return fmt.Errorf("placement.rollout.groups[%d]: %w", i, err)
 			}
 		}
+	}
+	if err := feedback.Check(spec.Feedback); err != nil {
+		return err
 	}
 	_, err := state.Parse(spec.State, spec.TargetNamespace)
 	return err

@@ -44,6 +44,7 @@ type Summary struct {
 	Members  v1alpha1.Members
 	Counts   v1alpha1.Counts
 	State    *v1alpha1.StateStatus
+	Feedback []v1alpha1.FeedbackSummary
 	Failures []v1alpha1.Failure
 	Warnings []string
 }
@@ -88,7 +89,8 @@ func summarize(result stepResult) Summary {
 		Members:      total.members,
 		Counts:       total.counts,
 		State:        result.state,
-		Warnings:     status.Bounded(slices.Concat(result.notes, placementWarnings(s), total.warnings), status.MaxListed),
+		Feedback:     summarizeFeedback(s),
+		Warnings:     status.Bounded(slices.Concat(result.notes, placementWarnings(s), feedbackWarnings(s), total.warnings), status.MaxListed),
 		AwaitedGroup: result.plan.AwaitedGroup,
 	}
 	if s.Schedule != nil {

@@ -97,6 +97,7 @@ func fleetStatus(sub *v1alpha1.Subscription, last result, summary placement.Summ
 	next := commonStatus(sub, last)
 	next.Members = &summary.Members
 	next.State = summary.State
+	next.Feedback = summary.Feedback
 	next.Counts = summary.Counts
 	next.Failures = summary.Failures
 	next.Warnings = summary.Warnings

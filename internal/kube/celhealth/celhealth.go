@@ -124,7 +124,7 @@ func (c *checker) evaluate(expression string, object map[string]any) result {
 	switch {
 	case errors.As(err, new(interpreter.EvalCancelledError)):
 		return result{broken, "costs too much to evaluate", ""}
-	case err != nil && isMissing(err):
+	case err != nil && IsMissing(err):
 		return result{notTrue, "waits for a field", err.Error()}
 	case err != nil:
 		return result{broken, "failed", err.Error()}
@@ -152,8 +152,9 @@ func (c *checker) compiled(expression string) compiled {
 	return program
 }
 
-// isMissing goes by the text because cel-go exports no type for these errors.
-func isMissing(err error) bool {
+// IsMissing reports whether an expression has failed because a field is not there. It goes by
+// the text because cel-go exports no type for these errors.
+func IsMissing(err error) bool {
 	for _, start := range []string{"no such key", "index out of bounds", "got 'types.Null'"} {
 		if strings.HasPrefix(err.Error(), start) {
 			return true

@@ -22,6 +22,8 @@ type Member struct {
 	Message     string       `json:"message"`
 	// Share is the last that the member was sent, if the Subscription has placement.count or placement.replicas.
 	Share *v1alpha1.Share `json:"share,omitempty"`
+	// Feedback is what the member last reported.
+	Feedback []v1alpha1.Feedback `json:"feedback,omitempty"`
 }
 
 // OfMembers summarizes each cluster that has one of a Subscription's deliveries.
@@ -68,5 +70,6 @@ func ofMember(cluster *v1alpha1.MemberCluster, delivery *v1alpha1.Delivery) Memb
 		LastContact: cluster.Status.LastContact,
 		Message:     message,
 		Share:       delivery.Spec.Share,
+		Feedback:    delivery.Status.Feedback,
 	}
 }

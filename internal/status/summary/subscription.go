@@ -31,6 +31,8 @@ type Subscription struct {
 	Clusters []Member              `json:"clusters,omitempty"`
 	State    *v1alpha1.StateStatus `json:"state,omitempty"`
 	Counts   v1alpha1.Counts       `json:"counts"`
+	// Feedback sums up the members' feedback.
+	Feedback []v1alpha1.FeedbackSummary `json:"feedback,omitempty"`
 	// Deleting is set while the Subscription is being deleted.
 	Deleting bool `json:"-"`
 }
@@ -48,6 +50,7 @@ func OfSubscription(s *v1alpha1.Subscription) Subscription {
 		Members:           s.Status.Members,
 		State:             s.Status.State,
 		Counts:            s.Status.Counts,
+		Feedback:          s.Status.Feedback,
 		Deleting:          s.DeletionTimestamp != nil,
 	}
 	ready := meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionReady)

@@ -34,6 +34,8 @@ type Change struct {
 	Suspend bool
 	// Drift is the Subscription's policy. It reaches the member with a payload.
 	Drift v1alpha1.DriftPolicy
+	// Feedback has no effect on a removal.
+	Feedback []v1alpha1.FeedbackRule
 	// SkipHooks is set if the Subscription asks to skip delete hooks. It has an effect only on a removal.
 	SkipHooks bool
 	// AllowPrunes is set if the prunes that the member has reported may go ahead.
@@ -88,6 +90,9 @@ func (c *Change) Amend(spec v1alpha1.DeliverySpec) v1alpha1.DeliverySpec {
 		spec.Input = c.Member.RequestedInput
 		spec.RetryHooks = true
 	}
+	if c.Remove == "" {
+		spec.Feedback = c.Feedback
+	}
 	if c.AllowPrunes || c.Remove != "" {
 		spec.HoldPrunes = false
 	}
@@ -132,6 +137,7 @@ func Unchanged(s *Snapshot) Plan {
 	skipHooks := s.Subscription.Annotations[v1alpha1.AnnotationSkipDeleteHooks] == "true"
 	for i, m := range s.Members {
 		changes[i] = &Change{Member: m, Suspend: s.Subscription.Spec.Suspend, Drift: s.Subscription.Spec.Drift, SkipHooks: skipHooks}
+		changes[i].Feedback = feedbackFor(s, m)
 		if m.Delivery != nil {
 			changes[i].Remove = m.Delivery.Spec.Remove
 			changes[i].State = m.Delivery.Spec.State
