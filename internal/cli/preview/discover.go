@@ -67,8 +67,8 @@ func versionIn(revision fs.FS, name string, given []manifest.Document) []manifes
 
 // discover returns the Subscriptions in the files of both revisions that no other one there applies.
 func discover(ctx context.Context, options Options, c *change) (before, after []manifest.Document, err error) {
-	if c.base.Files == nil || c.next.Files == nil {
-		return nil, nil, errors.New("a Git checkout with both revisions is needed to find the Subscriptions: fetch them, or pass a Subscription with -f")
+	if err := checkRevisions(options, c); err != nil {
+		return nil, nil, err
 	}
 	before, _, err = subscriptionsIn(c.base.Files)
 	if err != nil {
@@ -94,6 +94,20 @@ func discover(ctx context.Context, options Options, c *change) (before, after []
 		return nil, nil, err
 	}
 	return topmost(before, c.repository), topmost(after, c.repository), nil
+}
+
+// checkRevisions names the revision whose files are not on this machine.
+func checkRevisions(options Options, c *change) error {
+	const missing = "%s: the checkout has no branch, tag or commit %q: check the name or fetch it, or pass a Subscription with -f"
+	switch {
+	case c.checkout == nil:
+		return fmt.Errorf("--base %q needs a Git checkout to find the Subscriptions: run the command in one, or pass a Subscription with -f", options.Base)
+	case c.base.Files == nil:
+		return fmt.Errorf(missing, "--base", options.Base)
+	case c.next.Files == nil:
+		return fmt.Errorf(missing, "--ref", options.Ref)
+	}
+	return nil
 }
 
 // subscriptionsIn also returns the errors of the files that do not parse, such as a chart's templates.

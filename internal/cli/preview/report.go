@@ -155,23 +155,44 @@ func (r Report) DataLoss() []Finding {
 	return findings
 }
 
-// Summary reads like "2 of 5 Subscriptions would change, with 1 failure".
+// Summary reads like "2 of 5 Subscriptions would change, and 1 would fail". One may count as both.
 func (r Report) Summary() string {
-	changed := 0
+	changing, failing := 0, 0
 	for _, sub := range r.Subscriptions {
-		if sub.Differs() {
-			changed++
+		if sub.changes() {
+			changing++
+		}
+		if sub.fails() {
+			failing++
 		}
 	}
 	all := display.Count(len(r.Subscriptions), "Subscription")
-	if changed == 0 {
+	var summary string
+	switch {
+	case changing == 0 && failing == 0:
 		return "no changes in " + all
+	case failing == 0:
+		return fmt.Sprintf("%d of %s would change", changing, all)
+	case changing == 0:
+		summary = fmt.Sprintf("%d of %s would fail", failing, all)
+	default:
+		summary = fmt.Sprintf("%d of %s would change, and %d would fail", changing, all, failing)
 	}
-	summary := fmt.Sprintf("%d of %s would change", changed, all)
-	if failures := len(r.Failures()); failures > 0 {
+	if failures := len(r.Failures()); failures > failing {
 		summary += ", with " + display.Count(failures, "failure")
 	}
 	return summary
+}
+
+// changes reports whether the Subscription differs in anything but its failures.
+func (s Subscription) changes() bool {
+	changesObject := func(o Object) bool { return o.Differs() && o.Action != report.Failed }
+	changesCluster := func(o Outcome) bool { return slices.ContainsFunc(o.Objects, changesObject) }
+	return s.Error == "" && (s.Action != report.Unchanged || slices.ContainsFunc(s.Outcomes, changesCluster))
+}
+
+func (s Subscription) fails() bool {
+	return len(Report{Subscriptions: []Subscription{s}}.Failures()) > 0
 }
 
 func (s Subscription) String() string { return s.Namespace + "/" + s.Name }
