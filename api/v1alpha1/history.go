@@ -105,6 +105,24 @@ type Changes struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	PrunedObjects []string `json:"prunedObjects,omitempty"`
+	// Released is the number of objects that have left the Subscription and stay in the
+	// cluster, as when another Subscription takes them over. It is not known with a placement.
+	// +optional
+	Released int32 `json:"released,omitempty"`
+	// ReleasedObjects lists up to 20 of those.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	ReleasedObjects []ReleasedObject `json:"releasedObjects,omitempty"`
+}
+
+// ReleasedObject is an object that has left a Subscription, and was not deleted.
+type ReleasedObject struct {
+	// Object reads "Kind namespace/name".
+	Object string `json:"object"`
+	// Message says why it stays, such as who has taken it over.
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // HistoryContent names the Secrets, in the Subscription's namespace, that have an entry's

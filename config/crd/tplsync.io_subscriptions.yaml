@@ -2278,6 +2278,31 @@ spec:
                           maxItems: 20
                           type: array
                           x-kubernetes-list-type: atomic
+                        released:
+                          description: |-
+                            Released is the number of objects that have left the Subscription and stay in the
+                            cluster, as when another Subscription takes them over. It is not known with a placement.
+                          format: int32
+                          type: integer
+                        releasedObjects:
+                          description: ReleasedObjects lists up to 20 of those.
+                          items:
+                            description: ReleasedObject is an object that has left
+                              a Subscription, and was not deleted.
+                            properties:
+                              message:
+                                description: Message says why it stays, such as who
+                                  has taken it over.
+                                type: string
+                              object:
+                                description: Object reads "Kind namespace/name".
+                                type: string
+                            required:
+                            - object
+                            type: object
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
                       required:
                       - changed
                       - created
@@ -2497,6 +2522,31 @@ spec:
                           namespace/name".
                         items:
                           type: string
+                        maxItems: 20
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      released:
+                        description: |-
+                          Released is the number of objects that have left the Subscription and stay in the
+                          cluster, as when another Subscription takes them over. It is not known with a placement.
+                        format: int32
+                        type: integer
+                      releasedObjects:
+                        description: ReleasedObjects lists up to 20 of those.
+                        items:
+                          description: ReleasedObject is an object that has left a
+                            Subscription, and was not deleted.
+                          properties:
+                            message:
+                              description: Message says why it stays, such as who
+                                has taken it over.
+                              type: string
+                            object:
+                              description: Object reads "Kind namespace/name".
+                              type: string
+                          required:
+                          - object
+                          type: object
                         maxItems: 20
                         type: array
                         x-kubernetes-list-type: atomic

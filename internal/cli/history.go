@@ -160,6 +160,7 @@ func describeChanges(entry v1alpha1.HistoryEntry) string {
 	add(entry.Changes.Created, "created")
 	add(entry.Changes.Changed, "changed")
 	add(entry.Changes.Pruned, "pruned")
+	add(entry.Changes.Released, "released")
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
@@ -183,6 +184,14 @@ func entryNotes(entry v1alpha1.HistoryEntry) []string {
 	var notes []string
 	if changes := entry.Changes; changes != nil && changes.Pruned > 0 {
 		notes = append(notes, fmt.Sprintf("#%d prunes %s", entry.Number, strings.Join(prunedNames(*changes), ", ")))
+	}
+	if changes := entry.Changes; changes != nil && len(changes.ReleasedObjects) > 0 {
+		first := changes.ReleasedObjects[0]
+		note := fmt.Sprintf("#%d releases %s: %s", entry.Number, first.Object, first.Message)
+		if changes.Released > 1 {
+			note += fmt.Sprintf(" (and %d more)", changes.Released-1)
+		}
+		notes = append(notes, note)
 	}
 	if entry.Outcome == v1alpha1.OutcomeFailed {
 		notes = append(notes, fmt.Sprintf("#%d failed: %s: %s", entry.Number, entry.Reason, entry.Message))

@@ -218,3 +218,12 @@ func AddPruned(counts *v1alpha1.Changes, name string) {
 		counts.PrunedObjects = append(counts.PrunedObjects, status.Clip(name))
 	}
 }
+
+// AddReleased counts one more released object, and lists it if there is room.
+func AddReleased(counts *v1alpha1.Changes, object report.Object) {
+	counts.Released++
+	if len(counts.ReleasedObjects) < status.MaxListed {
+		released := v1alpha1.ReleasedObject{Object: status.Clip(object.String()), Message: status.Clip(object.Message)}
+		counts.ReleasedObjects = append(counts.ReleasedObjects, released)
+	}
+}

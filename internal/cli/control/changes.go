@@ -47,6 +47,7 @@ func (c Client) Changes(ctx context.Context, sub *v1alpha1.Subscription, ref Ent
 	default:
 		return EntryChanges{}, err
 	}
+	history.CorrectRemovals(changes.Differences, entry.Changes)
 	return changes, nil
 }
 

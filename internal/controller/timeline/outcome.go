@@ -157,10 +157,16 @@ func setPrunes(entry *v1alpha1.HistoryEntry, objects []report.Object) {
 	}
 	entry.Changes.Pruned = 0
 	entry.Changes.PrunedObjects = nil
+	entry.Changes.Released = 0
+	entry.Changes.ReleasedObjects = nil
 	for _, object := range objects {
 		isDeleted := object.Action == report.Pruned || object.Action == report.Terminating && !status.Wanted(object)
-		if isDeleted && object.Hook == "" {
+		switch {
+		case object.Hook != "":
+		case isDeleted:
 			history.AddPruned(entry.Changes, object.String())
+		case object.Action == report.Released:
+			history.AddReleased(entry.Changes, object)
 		}
 	}
 }

@@ -84,6 +84,11 @@ func TestAnObjectMovesBetweenSiblings(t *testing.T) {
 			n.ready("a", commit)
 			n.ready("b", commit)
 			n.gone("old", &corev1.ConfigMap{})
+
+			cli := n.onCall("on-call", allow("secrets", "get"))
+			moved := "ConfigMap " + n.namespace + "/data: host " + n.namespace + "/b claims it"
+			cli.run(0, "history a", "1 pruned, 1 released", "#2 releases "+moved)
+			cli.run(0, "history a --diff 2", "released    "+moved, "pruned      ConfigMap "+n.namespace+"/old")
 		})
 	}
 }
