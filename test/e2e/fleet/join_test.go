@@ -131,7 +131,8 @@ func TestJoiningAPushedMember(t *testing.T) {
 		Reachable bool
 		Objects   []struct{ Action string }
 	}
-	must(t, json.Unmarshal([]byte(output[strings.Index(output, "{"):]), &result))
+	warning, document, _ := strings.Cut(output, "\n")
+	must(t, errors.Join(says(warning, "the hub keeps its address"), json.Unmarshal([]byte(document), &result)))
 	must(t, errors.Join(equal("writes", writes().String(), ""), equal("server", result.Server, server), equal("reachable", result.Reachable, true)))
 	must(t, equal("unchanged objects", strings.Count(output, `"unchanged"`), len(result.Objects)))
 
