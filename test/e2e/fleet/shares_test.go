@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -212,4 +215,31 @@ func TestALostMemberFailsOverOnce(t *testing.T) {
 	n.remove(n.subscription("single"))
 	a.goes(claim)
 	n.eventually(func() error { return equal("schedules", len(n.secrets(config.Namespace, "single", schedule.Holds)), 0) })
+}
+
+// addNode gives the member's cluster a ready Node for the rest of the test. No other test has one.
+func (m *member) addNode(cpu string) {
+	m.t.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse("64Gi"), "pods": resource.MustParse("110")}
+	must(m.t, m.Client.Create(m.t.Context(), node))
+	m.t.Cleanup(func() { must(m.t, m.Client.Delete(context.WithoutCancel(m.t.Context()), node)) })
+	m.patch(node, `{"spec": {"taints": null}}`) // The server taints a new Node as not ready.
+}
+
+func TestReplicasAreDividedByRoom(t *testing.T) {
+	n := newTenant(t)
+	large, small := n.edge("a", shared.b), n.push("b", shared.c)
+	small.addNode("4")
+	small.reachable(true, "cpu: \"4\"")
+	large.reachable(true, "room:")
+	web := strings.Replace(healthyDeployment("6"), "image: web", "image: web, resources: {requests: {cpu: 1}}", 1)
+	n.subscribe("shop", n.everywhere("replicas: {divide: Capacity}"), inline(web, configMap("settings", "1")))
+	n.await("shop", v1alpha1.ReasonInsufficientRoom, "needs room for 6 more replicas, but there is room for only 4")
+	must(t, small.has(texts{}))
+
+	large.addNode("8")
+	n.ready("shop", "summary: 2/2")
+	must(t, equal("web", [2]int32{large.webReplicas(), small.webReplicas()}, [2]int32{4, 2}))
 }
