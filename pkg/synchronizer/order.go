@@ -93,6 +93,9 @@ const (
 	// OperationRollback also keeps each object that has left the order, if the host did not create
 	// it, or if it is a PersistentVolumeClaim, a PersistentVolume or one of tplsync's own kinds.
 	OperationRollback Operation = "Rollback"
+	// OperationVacate is for a host whose objects have moved to another cluster. It runs no hook, and keeps
+	// the PersistentVolumeClaims, PersistentVolumes and tplsync's own kinds that have left the order.
+	OperationVacate Operation = "Vacate"
 	// OperationNone runs no hook for the change. A later purge still runs its own.
 	OperationNone Operation = "None"
 )

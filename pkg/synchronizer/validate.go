@@ -94,7 +94,7 @@ func changeOf(options HookOptions, digest template.Hash) (run.ChangeOptions, err
 		return change, invalidOrder("its change must be text of at most %d bytes", maxName)
 	}
 	switch options.Operation {
-	case "", OperationInstall, OperationUpgrade, OperationRollback, OperationNone:
+	case "", OperationInstall, OperationUpgrade, OperationRollback, OperationVacate, OperationNone:
 		return change, nil
 	default:
 		return change, invalidOrder("%q is no operation", options.Operation)

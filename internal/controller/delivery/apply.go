@@ -107,7 +107,7 @@ func (a *applier) submit(ctx context.Context, d *v1alpha1.Delivery, revision str
 		return err
 	}
 	// A chart's release has chosen its operation, and a member that joins during a rollback installs.
-	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord && order.Hooks.Operation == "" {
+	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord && order.Hooks.Operation != synchronizer.OperationVacate {
 		order.Hooks.Operation = synchronizer.OperationRollback
 	}
 	klog.FromContext(ctx).V(1).Info("Submitting an order", "revision", d.Spec.Revision, "templates", len(order.Templates))

@@ -27,7 +27,7 @@ func (a *applier) applyShare(ctx context.Context, d *v1alpha1.Delivery, output s
 	case assigned.Vacate:
 		// The other objects have moved, and have not left the source, so the prune policy is not about them.
 		order.Prune = synchronizer.PruneDespiteFailures
-		order.Hooks.Operation = synchronizer.OperationNone
+		order.Hooks = synchronizer.HookOptions{Change: "vacate", Operation: synchronizer.OperationVacate}
 	case assigned.Divided:
 		if order.Hooks.Change == "" {
 			order.Hooks.Change = state.ChangeOf(output.Templates) // Another share must run no hook.

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -149,9 +148,11 @@ func (d *deliveryStore) writeOne(ctx context.Context, c *plan.Change, spec v1alp
 		if err != nil {
 			return v1alpha1.Payload{}, err
 		}
-		version := ptr.Deref(c.Payload.CopyOf, m.Desired)
-		spec.Revision = version.Revision
-		spec.Input = version.Input
+		spec.Revision = m.Desired.Revision
+		spec.Input = m.Desired.Input
+		if c.Payload.CopyOf != nil {
+			spec = *c.Payload.CopyOf // An edit of the account or of a policy may be waiting too.
+		}
 		spec.Payload = stored
 		spec.Payload.Chart = c.Payload.IsChart
 		spec.RetryHooks = m.RetriesHooks()

@@ -31,6 +31,9 @@ func progressOf(result stepResult, summary Summary) Progress {
 	var ofOrder, ofDeliveries readinessSum
 	for _, c := range result.plan.Changes {
 		m := c.Member
+		if plan.HasFailedOverWithChange(s, m) && s.Subscription.Spec.Placement.Rollout != nil {
+			ofOrder.add(m, status.NotReady{}, m.Unreachable(), true)
+		}
 		if !m.Selected || !m.Unreachable().IsZero() && !wentSilent(s, m) {
 			continue
 		}
@@ -48,11 +51,12 @@ func progressOf(result stepResult, summary Summary) Progress {
 	}
 	progress := Progress{OfOrder: ofOrder.result(tolerated), OfDeliveries: ofDeliveries.result(tolerated)}
 	isHalted := result.plan.Waiting.Reason == v1alpha1.ReasonRolloutHalted
-	if isHalted && cmp.Or(progress.OfDeliveries.Applied, progress.OfDeliveries.Healthy).IsZero() {
+	if isHalted && !progress.OfOrder.Failed && cmp.Or(progress.OfDeliveries.Applied, progress.OfDeliveries.Healthy).IsZero() {
 		progress.OfOrder.Known = false // The other members wait only for some that are unreachable.
 	}
-	if result.plan.AwaitedGroup > 0 {
-		progress.OfOrder.Applied = cmp.Or(progress.OfOrder.Applied, result.plan.Waiting) // All its members may be unreachable.
+	if result.plan.AwaitedGroup > 0 || result.plan.Waiting.Reason == v1alpha1.ReasonProgressing {
+		// The rollout goes on, even if all members of its later groups are unreachable.
+		progress.OfOrder.Applied = cmp.Or(progress.OfOrder.Applied, result.plan.Waiting)
 	}
 	if cmp.Or(summary.Applied, summary.Healthy).IsZero() {
 		progress.OfOrder.Known = true // With clustersFrom, it may be right to have no member.

@@ -16,30 +16,31 @@ func (p *preparer) prepareReplacements(ctx context.Context) {
 		if m.Admission != plan.Admitted || m.Deliverer != plan.CurrentDeliverer {
 			continue
 		}
-		leaving := p.leavingMembers()
+		running := p.runningMembers()
 		isAlike := func(other *plan.Member) bool {
-			sent := storedInput(other)
-			return p.content.variants.of(m).matches(sent) && sent.member.isCurrent(m)
+			return s.Schedule.SamePatches(m.Cluster.Labels, other.Cluster.Labels) && storedInput(other).member.isCurrent(m)
 		}
-		if i := slices.IndexFunc(leaving, isAlike); i >= 0 {
-			p.copyPayload(ctx, leaving[i], m)
+		if i := slices.IndexFunc(running, isAlike); i >= 0 {
+			p.copyPayload(ctx, running[i], m)
 		}
-		hasNewest := func(other *plan.Member) bool { return !other.IsOutdated() }
-		if m.Payload == nil && s.Unresolved.IsZero() && slices.ContainsFunc(leaving, hasNewest) {
+		hasNewest := len(running) > 0 && !running[0].IsOutdated()
+		if m.Payload == nil && hasNewest && s.ScheduleIsCurrent {
 			p.preparePayload(ctx, m)
 		}
 		m.Replaces = m.Payload != nil
 	}
 }
 
-func (p *preparer) leavingMembers() []*plan.Member {
-	var leaving []*plan.Member
-	for _, name := range p.snapshot.Schedule.Move.From {
-		if m := p.snapshot.Member(name); m != nil && m.HasLiveDelivery() {
-			leaving = append(leaving, m)
+// runningMembers returns those whose payload a replacement may get, the ones that it replaces first.
+func (p *preparer) runningMembers() []*plan.Member {
+	s := p.snapshot
+	var running []*plan.Member
+	for _, name := range slices.Concat(s.Schedule.Move.From, s.Schedule.Members) {
+		if m := s.Member(name); m != nil && m.RunsObjects() && m.Delivery.Spec.Share != nil {
+			running = append(running, m)
 		}
 	}
-	return leaving
+	return running
 }
 
 // copyPayload needs no source, which may be down together with the member.
@@ -59,5 +60,5 @@ func (p *preparer) copyPayload(ctx context.Context, from, to *plan.Member) {
 	}
 	spec := from.Delivery.Spec
 	to.Problem = status.NotReady{}
-	to.Payload = &plan.Payload{Encoded: encoded, IsChart: spec.Payload.Chart, Notes: spec.Notes, CopyOf: &plan.Version{Revision: spec.Revision, Input: spec.Input}}
+	to.Payload = &plan.Payload{Encoded: encoded, IsChart: spec.Payload.Chart, Notes: spec.Notes, CopyOf: &spec}
 }

@@ -29,7 +29,7 @@ type scheduler struct {
 // update puts the schedule into the snapshot, if the Subscription needs one. A new schedule is
 // stored before any member is told of it.
 func (sc *scheduler) update(ctx context.Context, s *plan.Snapshot, prep *preparer) error {
-	if s.IsDeleted() || schedule.PolicyOf(s.Subscription.Spec.Placement).IsZero() {
+	if !sc.isNeeded(ctx, s, prep) {
 		sc.outage = schedule.Outage{}
 		return sc.store.delete(ctx)
 	}
@@ -41,13 +41,19 @@ func (sc *scheduler) update(ctx context.Context, s *plan.Snapshot, prep *prepare
 	if !isStored {
 		stored = schedule.FromDeliveries(deliveredSpecs(s), facts)
 	}
+	next := stored
+	if s.Frozen.IsZero() {
+		next = followOrder(ctx, s, prep, stored, facts)
+	}
+	if next.Policy.IsZero() {
+		return nil // The placement's first count or replicas has yet to take effect.
+	}
 	if !s.Frozen.IsZero() {
-		s.Schedule = &stored
+		s.Schedule = &next
 		return nil
 	}
 
-	next := followOrder(ctx, s, prep, stored, facts)
-	next, err = schedule.Evict(next, facts)
+	next, err = schedule.Evict(next, facts.WithoutEdits(next))
 	if err != nil {
 		s.Unmoved = status.For(err)
 	}
@@ -63,6 +69,22 @@ func (sc *scheduler) update(ctx context.Context, s *plan.Snapshot, prep *prepare
 	}
 	s.Schedule = &next
 	return nil
+}
+
+// isNeeded stays true for a placement that no longer asks for a schedule, until that edit may take effect.
+func (sc *scheduler) isNeeded(ctx context.Context, s *plan.Snapshot, prep *preparer) bool {
+	switch {
+	case s.IsDeleted():
+		return false
+	case !schedule.PolicyOf(s.Subscription.Spec.Placement).IsZero():
+		return true
+	case !sc.store.exists(ctx):
+		return false
+	case s.Revision == "" || s.KeepMembers:
+		return true
+	}
+	prep.checkGate(ctx)
+	return !s.Gate.IsOpen()
 }
 
 // followOrder returns the schedule for the order's placement and workloads. It returns current
@@ -101,9 +123,10 @@ func followOrder(ctx context.Context, s *plan.Snapshot, prep *preparer, current 
 	}
 	next.Source = found.source
 	next.Notes = found.notes
-	if next.Equal(current) || !mayChange() {
+	if !next.Equal(current) && !mayChange() {
 		return current
 	}
+	s.ScheduleIsCurrent = true
 	return next
 }
 

@@ -86,11 +86,17 @@ func (st *scheduleStore) put(ctx context.Context, next schedule.Schedule) error 
 	return nil
 }
 
-// delete makes no request for a Subscription that has no schedule.
-func (st *scheduleStore) delete(ctx context.Context) error {
+// exists makes no request.
+func (st *scheduleStore) exists(ctx context.Context) bool {
+	if st.loaded || st.version != "" {
+		return st.version != ""
+	}
 	cached := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	isCached := !apierrors.IsNotFound(st.hub.cache.Get(ctx, st.key(), cached))
-	if st.version == "" && (st.loaded || !isCached) {
+	return !apierrors.IsNotFound(st.hub.cache.Get(ctx, st.key(), cached))
+}
+
+func (st *scheduleStore) delete(ctx context.Context) error {
+	if !st.exists(ctx) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -179,7 +179,7 @@ func (t *totals) addLeaving(m *plan.Member) {
 	case sent != nil && sent.Vacate && cause.IsZero():
 		t.warnings = append(t.warnings, m.Name()+": its share has moved, and it keeps the claims")
 	case !m.Unreachable().IsZero():
-		t.warnings = append(t.warnings, m.Name()+": it is unreachable and others have its share; what it still runs ends when it returns")
+		t.warnings = append(t.warnings, m.Name()+": it is unreachable and others have its share; it gives up its old copies when it returns")
 		t.members.Removing++
 	default:
 		cause = cmp.Or(cause, status.Progressing(v1alpha1.ReasonProgressing, "it still has its objects"))

@@ -9,10 +9,12 @@ import (
 	"github.com/tplsync/tplsync/internal/status"
 )
 
-// placementWarnings says which fields of the placement have no effect.
+// placementWarnings says what the placement asks for in vain.
 func placementWarnings(s *plan.Snapshot) []string {
 	placement := s.Subscription.Spec.Placement
 	switch {
+	case !s.Unmoved.IsZero():
+		return slices.Concat([]string{s.Unmoved.Message}, s.Schedule.Notes) // Another cause may hide it in the conditions.
 	case s.Schedule != nil:
 		return slices.Concat(s.Schedule.Notes, weightWarnings(s))
 	case placement.Failover == nil || placement.Count > 0 || placement.Replicas != nil:

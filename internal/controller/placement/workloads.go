@@ -3,6 +3,7 @@ package placement
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
 )
+
+// maxExamples bounds the renders for a source that fails for every member.
+const maxExamples = 5
 
 // foundWorkloads are those of one revision of one spec.
 type foundWorkloads struct {
@@ -47,11 +51,14 @@ func (p *preparer) findWorkloads(ctx context.Context, facts schedule.Facts, sour
 	if p.content.workloads.source == source {
 		return p.content.workloads
 	}
-	m := exampleMember(p.snapshot, facts)
-	if m == nil {
-		return foundWorkloads{err: failure.Transientf(v1alpha1.ReasonNoMembers, noMembersMessage)}
+	var common pipeline.Output
+	err := failure.Transientf(v1alpha1.ReasonNoMembers, noMembersMessage)
+	for _, m := range exampleMembers(p.snapshot, facts) {
+		common, err = p.commonTemplates(ctx, m)
+		if err == nil {
+			break
+		}
 	}
-	common, err := p.commonTemplates(ctx, m)
 	if err != nil {
 		return foundWorkloads{err: err}
 	}
@@ -87,17 +94,19 @@ func (p *preparer) commonTemplates(ctx context.Context, m *plan.Member) (pipelin
 	return p.order.Revision.For(m.Cluster).Patch(p.order.Subscription, r.output, skip)
 }
 
-// exampleMember returns the matching member for which the totals are rendered, or nil.
-func exampleMember(s *plan.Snapshot, facts schedule.Facts) *plan.Member {
-	var first *plan.Member
+// exampleMembers returns the matching members for which the totals may be rendered, reachable ones
+// first. There are several, because a render can fail for one alone, as on a label that it lacks.
+func exampleMembers(s *plan.Snapshot, facts schedule.Facts) []*plan.Member {
+	var reachable, others []*plan.Member
 	for _, m := range s.Members {
 		switch {
 		case !facts.Matches(m.Name()):
 		case m.Unreachable().IsZero():
-			return m
-		case first == nil:
-			first = m
+			reachable = append(reachable, m)
+		default:
+			others = append(others, m)
 		}
 	}
-	return first
+	all := slices.Concat(reachable, others)
+	return all[:min(len(all), maxExamples)]
 }

@@ -54,8 +54,8 @@ const (
 	Keep Step = "keep"
 	// KeepUntilPurge: do not prune the object of a Helm hook.
 	KeepUntilPurge Step = "keepUntilPurge"
-	// KeepInRollback: do not delete data, or an object that the owner has not created, to undo a change.
-	KeepInRollback Step = "keepInRollback"
+	// KeepForChange: do not delete it for this change, which is a rollback or vacates the cluster.
+	KeepForChange Step = "keepForChange"
 	// Delete: a delete guarded by what was seen.
 	Delete Step = "delete"
 	// Release: remove our marks or our claim.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/tplsync/tplsync/internal/engine/inventory"
+	"github.com/tplsync/tplsync/internal/engine/template"
 	"github.com/tplsync/tplsync/internal/kube/mark"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -25,8 +26,8 @@ type Orphan struct {
 
 	// Purge is set by any purge, and Release by one that only releases.
 	Purge, Release bool
-	// Rollback is set if the order is one.
-	Rollback bool
+	// Operation is that of the order's change.
+	Operation template.Operation
 	// Renamed is set if the order has the object's UID under another name.
 	Renamed  bool
 	Contents Contents
@@ -76,10 +77,10 @@ func (o Orphan) Decide() Decision {
 		return Decision{Step: Release, Reason: report.ReasonPolicy} // It is the original of the copy that we applied to it.
 	case live.ClaimedBesides(o.Self):
 		return Decision{Step: Release, Reason: report.ReasonClaimed}
-	case o.Rollback && o.Entry.Adopted:
-		return Decision{Step: KeepInRollback, Reason: report.ReasonAdopted} // It was there before the change that is undone.
-	case o.Rollback && mark.HasOwnData(o.Entry.GroupKind):
-		return Decision{Step: KeepInRollback, Reason: report.ReasonInUse}
+	case o.Operation == template.Rollback && o.Entry.Adopted:
+		return Decision{Step: KeepForChange, Reason: report.ReasonAdopted} // It was there before the change that is undone.
+	case (o.Operation == template.Rollback || o.Operation == template.Vacate) && mark.HasOwnData(o.Entry.GroupKind):
+		return Decision{Step: KeepForChange, Reason: report.ReasonInUse}
 	case o.outlivesHook():
 		return Decision{Step: KeepUntilPurge, Reason: report.ReasonPolicy}
 	case !IsContainer(o.Entry.Key) || o.Contents == Empty:

@@ -8,6 +8,7 @@ import (
 	"github.com/tplsync/tplsync/internal/engine/inventory"
 	"github.com/tplsync/tplsync/internal/engine/observe"
 	"github.com/tplsync/tplsync/internal/engine/plan"
+	"github.com/tplsync/tplsync/internal/engine/template"
 	"github.com/tplsync/tplsync/internal/kube/mark"
 )
 
@@ -18,9 +19,9 @@ func TestARollbackKeepsDataAndWhatWasTakenOver(t *testing.T) {
 		want    plan.Step
 	}{
 		{configMap, false, plan.Delete},
-		{configMap, true, plan.KeepInRollback},
-		{mark.VolumeClaim, false, plan.KeepInRollback},
-		{subscription, false, plan.KeepInRollback},
+		{configMap, true, plan.KeepForChange},
+		{mark.VolumeClaim, false, plan.KeepForChange},
+		{subscription, false, plan.KeepForChange},
 	} {
 		o := plan.Orphan{
 			Self:     self,
@@ -30,9 +31,13 @@ func TestARollbackKeepsDataAndWhatWasTakenOver(t *testing.T) {
 		if got := o.Decide().Step; got != plan.Delete {
 			t.Errorf("%+v: an ordinary change takes the step %s", c, got)
 		}
-		o.Rollback = true
+		o.Operation = template.Rollback
 		if got := o.Decide().Step; got != c.want {
 			t.Errorf("%+v: a rollback takes the step %s", c, got)
+		}
+		o.Operation = template.Vacate
+		if got := o.Decide().Step; (got == plan.Delete) != (c.kind == configMap) {
+			t.Errorf("%+v: vacating takes the step %s", c, got)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tplsync/tplsync/internal/engine/pool"
-	"github.com/tplsync/tplsync/internal/engine/template"
 )
 
 // assemble builds the parts of a run whose record is loaded. It makes no request.
@@ -16,7 +15,7 @@ func (r *run) assemble(lane *pool.Client, abort context.CancelCauseFunc) *phases
 		cause:           r.request.Cause,
 		since:           r.request.Since,
 		readOnly:        state.role == observeOnly || r.loaded.spec.Suspended,
-		isRollback:      state.record.Change().Operation == template.Rollback,
+		operation:       state.record.Change().Operation,
 		healsOnce:       state.owesHeal(),
 		recordNamespace: engine.Records.Namespace,
 		rules:           engine.Observer.Rules,

@@ -8,6 +8,7 @@ import (
 	"github.com/tplsync/tplsync/internal/base/mask"
 	"github.com/tplsync/tplsync/internal/engine/fields"
 	"github.com/tplsync/tplsync/internal/engine/inventory"
+	"github.com/tplsync/tplsync/internal/engine/template"
 	"github.com/tplsync/tplsync/internal/kube/mark"
 )
 
@@ -20,8 +21,8 @@ type job struct {
 	since time.Time
 	// readOnly is set if the owner is suspended, or its templates are not at hand.
 	readOnly bool
-	// isRollback is set if the order returns to an earlier one.
-	isRollback bool
+	// operation is that of the order's change.
+	operation template.Operation
 	// healsOnce is set if the run heals although the order only reports drift.
 	healsOnce       bool
 	recordNamespace string

@@ -44,13 +44,13 @@ func (r *remover) begin(list *worklist) {
 
 func (r *remover) facts(it *item) plan.Orphan {
 	facts := plan.Orphan{
-		Self:     r.job.self(),
-		Entry:    it.entry,
-		Observed: it.Observed,
-		Purge:    r.job.isPurge(),
-		Release:  r.job.spec.Purge == inventory.PurgeRelease,
-		Rollback: r.job.isRollback,
-		Renamed:  it.Object != nil && r.wantedUIDs[it.Object.UID],
+		Self:      r.job.self(),
+		Entry:     it.entry,
+		Observed:  it.Observed,
+		Purge:     r.job.isPurge(),
+		Release:   r.job.spec.Purge == inventory.PurgeRelease,
+		Operation: r.job.operation,
+		Renamed:   it.Object != nil && r.wantedUIDs[it.Object.UID],
 	}
 	facts.OfHelmRelease = r.job.isOfContinuedRelease(it)
 	if it.contents != nil {
@@ -88,8 +88,11 @@ func (r *remover) step(ctx context.Context, it *item, block outcome) error {
 	case plan.KeepUntilPurge:
 		it.entry.Hook = inventory.HookDropped
 		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a Helm hook has made it, so it stays until the purge"}
-	case plan.KeepInRollback:
+	case plan.KeepForChange:
 		it.outcome = outcome{action: report.Kept, reason: decision.Reason, message: "a rollback deletes nothing that holds data or was taken over; the next change will"}
+		if r.job.operation == template.Vacate {
+			it.outcome.message = "a move deletes nothing that holds data"
+		}
 	case plan.Keep:
 		kept := outcome{action: report.Kept, reason: decision.Reason, message: it.contents.message, transient: it.contents.transient}
 		if r.job.isPurge() {

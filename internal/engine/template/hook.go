@@ -39,6 +39,8 @@ const (
 	Upgrade  Operation = "Upgrade"
 	Rollback Operation = "Rollback"
 	Purge    Operation = "Purge"
+	// Vacate is a change that runs no hook, and deletes no data.
+	Vacate Operation = "Vacate"
 	// NoOperation is a change that runs no hook.
 	NoOperation Operation = "None"
 )

@@ -54,6 +54,9 @@ func (c chooser) choose(current Schedule, afresh bool) []string {
 		return namesOf(c.add(kept, c.candidates(others, count-len(kept)), count))
 	}
 
+	if len(kept) > count && !afresh {
+		others = nil // A smaller count is no cause to choose a new member.
+	}
 	candidates := c.candidates(slices.Concat(kept, others), count)
 	for i, m := range kept {
 		candidates[i].stays = !afresh
@@ -62,8 +65,8 @@ func (c chooser) choose(current Schedule, afresh bool) []string {
 			candidates[i].rank = aboutToLeave
 		case afresh && m.State == Cordoned:
 			candidates[i].rank = mustStay
-		case !afresh:
-			candidates[i].rank = available
+		case !afresh && len(kept) <= count:
+			candidates[i].rank = available // Only the spread has changed.
 		}
 	}
 	return namesOf(c.add(nil, candidates, count))

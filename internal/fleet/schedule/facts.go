@@ -18,19 +18,23 @@ import (
 // Facts are what a schedule is made from.
 type Facts struct {
 	// Seed breaks ties, so that not every Subscription prefers the same members.
-	Seed   string
-	Policy Policy
+	Seed      string
+	Policy    Policy
+	Selectors *Selectors
 	// Members has those that admit the Subscription, sorted by name.
 	Members []Member
 	// Rebalance is the present request to rebalance, if there is one.
 	Rebalance string
-	Now       time.Time
+	// AnsweredRebalance is the last one that the Subscription's status repeats.
+	AnsweredRebalance string
+	Now               time.Time
 }
 
 // Member is a MemberCluster as a schedule sees it.
 type Member struct {
-	Name  string
-	State State
+	Name   string
+	State  State
+	Labels labels.Set
 	// Matches is set if the placement's selector matches it.
 	Matches bool
 	// Domain is its value of the label spreadBy, or "".
@@ -63,26 +67,59 @@ func (s State) mustLeave() bool { return s == Gone || s == Draining || s == Lost
 // FactsOf returns what a Subscription and the members that admit it say. The clusters must be
 // sorted by name. No member is Lost: see FindOutage.
 func FactsOf(sub *v1alpha1.Subscription, clusters []*v1alpha1.MemberCluster, now time.Time) Facts {
-	placement := sub.Spec.Placement
 	facts := Facts{
-		Seed:      sub.Namespace + "/" + sub.Name,
-		Policy:    PolicyOf(placement),
-		Rebalance: sub.Annotations[v1alpha1.AnnotationRebalance],
-		Now:       now,
+		Seed:              sub.Namespace + "/" + sub.Name,
+		Rebalance:         sub.Annotations[v1alpha1.AnnotationRebalance],
+		AnsweredRebalance: sub.Status.LastRebalanceRequest,
+		Now:               now,
 	}
-	selector := selectorOf(placement.ClusterSelector)
-	weightOf := weigher(placement.Replicas)
 	for _, cluster := range clusters {
-		facts.Members = append(facts.Members, Member{
-			Name:    cluster.Name,
-			State:   stateOf(cluster),
-			Matches: selector.Matches(labels.Set(cluster.Labels)),
-			Domain:  cluster.Labels[placement.SpreadBy],
-			Weight:  weightOf(cluster.Labels),
-			Room:    roomOf(cluster.Status.Room),
-		})
+		facts.Members = append(facts.Members, Member{Name: cluster.Name, State: stateOf(cluster), Labels: cluster.Labels, Room: roomOf(cluster.Status.Room)})
 	}
-	return facts
+	return facts.under(PolicyOf(sub.Spec.Placement), selectorsOf(sub.Spec))
+}
+
+// WithoutEdits returns the facts as if the spec were still the one that a schedule follows.
+func (f Facts) WithoutEdits(current Schedule) Facts {
+	f.Rebalance = current.Rebalance
+	return f.under(current.Policy, cmp.Or(current.Selectors, f.Selectors))
+}
+
+// under works out what the members' labels mean to a spec.
+func (f Facts) under(policy Policy, selectors *Selectors) Facts {
+	f.Policy = policy
+	f.Selectors = selectors
+	selector := selectorOf(selectors.Members)
+	weightOf := weigher(policy.Divide, selectors.Weights)
+	f.Members = slices.Clone(f.Members)
+	for i := range f.Members {
+		m := &f.Members[i]
+		m.Matches = selector.Matches(m.Labels)
+		m.Domain = m.Labels[policy.SpreadBy]
+		m.Weight = weightOf(m.Labels)
+	}
+	return f
+}
+
+func selectorsOf(spec v1alpha1.SubscriptionSpec) *Selectors {
+	selectors := &Selectors{Members: spec.Placement.ClusterSelector}
+	if division := spec.Placement.Replicas; division != nil {
+		selectors.Weights = division.Weights
+	}
+	for _, patch := range spec.Patches {
+		if patch.ClusterSelector != nil {
+			selectors.Patches = append(selectors.Patches, *patch.ClusterSelector)
+		}
+	}
+	return selectors
+}
+
+// SamePatches reports whether members with these labels are known to get the same patches.
+func (s Schedule) SamePatches(a, b labels.Set) bool {
+	return s.Selectors != nil && !slices.ContainsFunc(s.Selectors.Patches, func(spec metav1.LabelSelector) bool {
+		selector := selectorOf(&spec)
+		return selector.Matches(a) != selector.Matches(b)
+	})
 }
 
 func stateOf(cluster *v1alpha1.MemberCluster) State {
@@ -97,22 +134,22 @@ func stateOf(cluster *v1alpha1.MemberCluster) State {
 	return Unreachable
 }
 
-func weigher(division *v1alpha1.ReplicaDivision) func(labels.Set) int32 {
-	if division == nil || division.Divide != v1alpha1.DivideWeighted {
+func weigher(method v1alpha1.DivisionMethod, weights []v1alpha1.MemberWeight) func(labels.Set) int32 {
+	if method != v1alpha1.DivideWeighted {
 		return func(labels.Set) int32 { return 0 }
 	}
-	if len(division.Weights) == 0 {
+	if len(weights) == 0 {
 		return func(labels.Set) int32 { return 1 }
 	}
 	var selectors []labels.Selector
-	for i := range division.Weights {
-		selectors = append(selectors, selectorOf(&division.Weights[i].ClusterSelector))
+	for i := range weights {
+		selectors = append(selectors, selectorOf(&weights[i].ClusterSelector))
 	}
 	return func(set labels.Set) int32 {
 		var highest int32
 		for i, selector := range selectors {
 			if selector.Matches(set) {
-				highest = max(highest, division.Weights[i].Weight)
+				highest = max(highest, weights[i].Weight)
 			}
 		}
 		return highest
@@ -126,22 +163,6 @@ func selectorOf(spec *metav1.LabelSelector) labels.Selector {
 		return labels.Nothing()
 	}
 	return selector
-}
-
-// WithoutEdits returns the facts as if the placement were still the one that a schedule follows.
-func (f Facts) WithoutEdits(current Schedule) Facts {
-	f.Policy = current.Policy
-	f.Rebalance = current.Rebalance
-	f.Members = slices.Clone(f.Members)
-	for i := range f.Members {
-		m := &f.Members[i]
-		m.Matches = current.Has(m.Name)
-		weight, isKnown := current.Weights[m.Name]
-		if isKnown {
-			m.Weight = weight
-		}
-	}
-	return f
 }
 
 // member returns one that is Gone for a name that it does not know.

@@ -73,7 +73,7 @@ func TestEverySequenceOfEventsKeepsTheRules(t *testing.T) {
 			check(!isQuiet || slices.Equal(next.Members, current.Members) && next.Move.Number == current.Move.Number, "nothing moves without a cause")
 			for i, w := range next.Workloads {
 				check(sum(w.Shares) == w.Total && (err != nil || w.Total == totals[i]), "the shares add up to the total")
-				earlier := current.sharesOf(w.Name)
+				earlier := current.sharesOf(w.Workload)
 				for _, m := range facts.Members {
 					gain := w.Shares[m.Name] - earlier[m.Name]
 					check(next.Has(m.Name) || w.Shares[m.Name] == 0, "only chosen members have replicas")

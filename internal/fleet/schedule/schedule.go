@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/fleet/share"
 )
@@ -22,11 +24,15 @@ type Schedule struct {
 	// Lost has the members that have failed over and are still unreachable, sorted.
 	Lost      []string   `json:"lost,omitempty"`
 	Workloads []Workload `json:"workloads,omitempty"`
-	Move      Move       `json:"move,omitzero"`
+	// Earlier has the other workloads and totals, of earlier revisions, that some member still runs. They move too.
+	Earlier []Workload `json:"earlier,omitempty"`
+	Move    Move       `json:"move,omitzero"`
 
 	// Policy and Weights are those that the members and the shares follow. A change of them is a cause to move.
 	Policy  Policy           `json:"policy"`
 	Weights map[string]int32 `json:"weights,omitempty"`
+	// Selectors are those of the spec that has passed the gate. They are nil if that is not known.
+	Selectors *Selectors `json:"selectors,omitempty"`
 	// Source is the caller's name for the objects that Workloads were found in.
 	Source string `json:"source,omitempty"`
 	// Notes say which of those objects are not divided.
@@ -42,6 +48,14 @@ type Policy struct {
 	SpreadBy string `json:"spreadBy,omitempty"`
 	// Divide is empty if each member runs all replicas.
 	Divide v1alpha1.DivisionMethod `json:"divide,omitempty"`
+}
+
+// Selectors are all that a spec says about members' labels.
+type Selectors struct {
+	Members *metav1.LabelSelector   `json:"members,omitempty"`
+	Weights []v1alpha1.MemberWeight `json:"weights,omitempty"`
+	// Patches has those of the patches that are for some members only.
+	Patches []metav1.LabelSelector `json:"patches,omitempty"`
 }
 
 // PolicyOf returns the zero value for a placement that needs no schedule.
@@ -80,7 +94,7 @@ func (s Schedule) Runs(member string) bool {
 	if s.Policy.Divide == "" {
 		return s.Has(member)
 	}
-	return slices.ContainsFunc(s.Workloads, func(w Workload) bool { return w.Shares[member] > 0 })
+	return slices.ContainsFunc(s.allWorkloads(), func(w Workload) bool { return w.Shares[member] > 0 })
 }
 
 // PlainWorkloads returns the workloads without their shares.
@@ -92,9 +106,25 @@ func (s Schedule) PlainWorkloads() []share.Workload {
 	return workloads
 }
 
-// sharesOf returns nil for a workload that is new.
-func (s Schedule) sharesOf(name share.Name) map[string]int32 {
-	i := slices.IndexFunc(s.Workloads, func(w Workload) bool { return w.Name == name })
+func (s Schedule) allWorkloads() []Workload { return slices.Concat(s.Workloads, s.Earlier) }
+
+// find returns the shares of a workload at one total.
+func (s Schedule) find(name share.Name, total int32) (shares map[string]int32, found bool) {
+	for _, workloads := range [][]Workload{s.Workloads, s.Earlier} {
+		i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Name == name && w.Total == total })
+		if i >= 0 {
+			return workloads[i].Shares, true
+		}
+	}
+	return nil, false
+}
+
+// sharesOf returns the shares that a workload's next ones follow from, or nil if it is new.
+func (s Schedule) sharesOf(w share.Workload) map[string]int32 {
+	if shares, found := s.find(w.Name, w.Total); found {
+		return shares
+	}
+	i := slices.IndexFunc(s.Workloads, func(other Workload) bool { return other.Name == w.Name })
 	if i < 0 {
 		return nil
 	}
@@ -102,9 +132,10 @@ func (s Schedule) sharesOf(name share.Name) map[string]int32 {
 }
 
 // FromDeliveries returns the schedule that the members follow, for a Subscription that has stored none.
+// Its policy is zero if they have the objects, and none has a share.
 func FromDeliveries(deliveries map[string]v1alpha1.DeliverySpec, facts Facts) Schedule {
-	s := Schedule{Policy: facts.Policy, Weights: map[string]int32{}}
-	s.Policy.Divide = ""
+	s := Schedule{Weights: map[string]int32{}, Rebalance: facts.AnsweredRebalance}
+	hasShares := false
 	for _, member := range slices.Sorted(maps.Keys(deliveries)) {
 		spec := deliveries[member]
 		if spec.Remove != "" || spec.Share != nil && spec.Share.Vacate {
@@ -112,22 +143,36 @@ func FromDeliveries(deliveries map[string]v1alpha1.DeliverySpec, facts Facts) Sc
 		}
 		s.Members = append(s.Members, member)
 		s.Weights[member] = facts.member(member).Weight
+		hasShares = hasShares || spec.Share != nil
 		if spec.Share != nil && spec.Share.Divided {
 			s.Policy.Divide = facts.Policy.Divide
 			s.addShares(member, spec.Share.Workloads)
 		}
 	}
+	if hasShares {
+		s.Policy.Count = facts.Policy.Count
+		s.Policy.SpreadBy = facts.Policy.SpreadBy
+	}
+	if len(s.Members) == 0 {
+		s.Policy = facts.Policy
+	}
 	return s
 }
 
-func (s *Schedule) addShares(member string, shares []v1alpha1.WorkloadShare) {
-	for _, sent := range shares {
-		name := share.NameOf(sent)
-		if s.sharesOf(name) == nil {
-			s.Workloads = append(s.Workloads, Workload{Workload: share.Workload{Name: name, Total: sent.Total}, Shares: map[string]int32{}})
+func (s *Schedule) addShares(member string, sent []v1alpha1.WorkloadShare) {
+	for _, part := range sent {
+		w := Workload{Workload: share.Workload{Name: share.NameOf(part), Total: part.Total}, Shares: map[string]int32{}}
+		shares, found := s.find(w.Name, w.Total)
+		switch {
+		case found:
+			w.Shares = shares
+		case s.sharesOf(w.Workload) == nil:
+			s.Workloads = append(s.Workloads, w)
+		default:
+			s.Earlier = append(s.Earlier, w)
 		}
-		if sent.Replicas > 0 {
-			s.sharesOf(name)[member] = sent.Replicas
+		if part.Replicas > 0 {
+			w.Shares[member] = part.Replicas
 		}
 	}
 }

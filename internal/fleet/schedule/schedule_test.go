@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -44,6 +45,7 @@ func workloads(totals ...int32) []share.Workload {
 // decide does as the placer does.
 func decide(current Schedule, facts Facts, totals ...int32) (Schedule, error) {
 	next, updateErr := Update(current, facts, workloads(totals...))
+	next.Earlier = nil // Every member has the newest revision at once.
 	next, evictErr := Evict(next, facts)
 	return next, errors.Join(updateErr, evictErr)
 }
@@ -187,7 +189,7 @@ func TestTheDeliveriesGiveALostScheduleBack(t *testing.T) {
 func TestTheStoredForm(t *testing.T) {
 	const stored = `{"version":1,"members":["a","b"],"lost":["a"],` +
 		`"workloads":[{"kind":"Deployment","namespace":"shop","name":"w0","total":2,"requests":{"milliCPU":1000},"shares":{"b":2}}],` +
-		`"move":{"number":1,"time":null,"reason":"Failover","message":"from a to b, because a is unreachable","to":["b"],"from":["a"]},` +
+		`"move":{"number":1,"time":null,"reason":"Failover","message":"from a to b, because a is unreachable","from":["a"],"to":["b"],"urgent":true},` +
 		`"policy":{"divide":"Weighted"},"weights":{"a":1,"b":1}}`
 	facts := newFacts(weighted, 1, 1)
 	s, _ := decide(Schedule{}, facts, 2)
@@ -206,5 +208,63 @@ func TestTheStoredForm(t *testing.T) {
 		if _, err := FromSecret(secret); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", text, err, want)
 		}
+	}
+}
+
+func TestAMoveDuringARolloutKeepsEachRevisionsTotal(t *testing.T) {
+	facts := newFacts(weighted, 1, 1, 1)
+	s, _ := decide(Schedule{}, facts, 30)
+	sent := map[string]*v1alpha1.Share{"b": s.ShareOf("b", nil), "c": s.ShareOf("c", nil)}
+	s, _ = Update(s, facts, workloads(3))
+	sent["a"] = s.ShareOf("a", nil)
+	step := func(want string) {
+		t.Helper()
+		s, _ = Evict(s, facts)
+		s = Advance(s, func(member string) Sent { return Sent{Share: sent[member], Healthy: true} })
+		for member := range sent {
+			sent[member] = s.Resized(member, sent[member])
+		}
+		if got := fmt.Sprint(sent["b"].Workloads[0].Replicas, sent["c"].Workloads[0].Replicas, len(s.Earlier)); got != want {
+			t.Errorf("b, c and the earlier workloads: got %s, want %s", got, want)
+		}
+	}
+	step("10 10 1")
+	facts.Members[1].State = Draining
+	step("10 15 1")
+	step("0 15 1")
+	sent["b"], sent["c"] = s.ShareOf("b", nil), s.ShareOf("c", nil)
+	step(fmt.Sprint(0, s.Workloads[0].Shares["c"], 0))
+}
+
+func TestASmallerCountKeepsAReachableMember(t *testing.T) {
+	for reachable := range 3 {
+		facts := newFacts(Policy{Count: 3}, 1, 1, 1, 1)
+		current := Schedule{Members: []string{"a", "b", "c"}, Policy: facts.Policy}
+		facts.Policy.Count = 1
+		facts.Members[(reachable+1)%3].State = Unreachable
+		facts.Members[(reachable+2)%3].State = Cordoned
+		if next, _ := decide(current, facts); describe(next) != facts.Members[reachable].Name {
+			t.Errorf("got %s, want %s", describe(next), facts.Members[reachable].Name)
+		}
+	}
+}
+
+func TestAnEvictionIgnoresEditsThatWait(t *testing.T) {
+	var clusters []*v1alpha1.MemberCluster
+	for name, env := range []string{"prod", "prod", "test"} {
+		cluster := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name), Labels: map[string]string{"env": env}}}
+		cluster.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReachable, Status: metav1.ConditionTrue}}
+		clusters = append(clusters, cluster)
+	}
+	factsFor := func(env string) Facts {
+		placement := &v1alpha1.Placement{Count: 1, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"env": env}}}
+		return FactsOf(&v1alpha1.Subscription{Spec: v1alpha1.SubscriptionSpec{Placement: placement}}, clusters, epoch)
+	}
+	clusters[1].Spec.Unschedulable = true
+	current, _ := decide(Schedule{}, factsFor("prod"))
+	clusters[0].Spec.Drain = true
+	clusters[1].Spec.Unschedulable = false
+	if next, err := Evict(current, factsFor("test").WithoutEdits(current)); err != nil || describe(next) != "1" || !next.Move.Urgent {
+		t.Errorf("got %+v and %v", next, err)
 	}
 }

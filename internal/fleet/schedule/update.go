@@ -15,7 +15,9 @@ func Update(current Schedule, facts Facts, workloads []share.Workload) (Schedule
 	next := current
 	next.Policy = facts.Policy
 	next.Members = chooser{facts: facts, policy: facts.Policy, workloads: workloads}.choose(current, isRebalance)
+	next.Selectors = facts.Selectors
 	next.Workloads = nil
+	next.Earlier = nil
 	next.Weights = nil
 	if isRebalance {
 		next.Rebalance = facts.Rebalance
@@ -26,12 +28,13 @@ func Update(current Schedule, facts Facts, workloads []share.Workload) (Schedule
 		keeps := func(m Member) bool { return !afresh || m.State != Ready }
 		d := newDivider(facts, next)
 		for _, w := range workloads {
-			shares, err := d.divide(w, current.sharesOf(w.Name), keeps)
+			shares, err := d.divide(w, current.sharesOf(w), keeps)
 			if err != nil {
 				return current, err
 			}
 			next.Workloads = append(next.Workloads, Workload{Workload: w, Shares: shares})
 		}
+		next.Earlier = earlierWorkloads(current, next, facts, keeps)
 		next.Weights = weightsAfter(current, next, facts)
 	}
 
@@ -41,6 +44,23 @@ func Update(current Schedule, facts Facts, workloads []share.Workload) (Schedule
 	}
 	next.Move = moveBetween(current, next, reason, facts)
 	return next, nil
+}
+
+// earlierWorkloads returns those of current that next lacks. One that cannot be divided among the
+// members of next stays as it is, since it must not keep the revision that replaces it from going out.
+func earlierWorkloads(current, next Schedule, facts Facts, keeps func(Member) bool) []Workload {
+	var earlier []Workload
+	d := newDivider(facts, next)
+	for _, w := range current.allWorkloads() {
+		if _, isCurrent := next.find(w.Name, w.Total); isCurrent {
+			continue
+		}
+		if shares, err := d.divide(w.Workload, w.Shares, keeps); err == nil {
+			w.Shares = shares
+		}
+		earlier = append(earlier, w)
+	}
+	return earlier
 }
 
 // hasNewWeights reports whether the division has a cause to start afresh: another method, another
@@ -97,6 +117,7 @@ func Evict(current Schedule, facts Facts) (Schedule, error) {
 		}
 	}
 	next.Move = moveBetween(current, next, "", facts)
+	next.Move.Urgent = next.Move.Urgent || next.Move.Number != current.Move.Number
 
 	stuck := slices.IndexFunc(next.Members, func(name string) bool { return facts.member(name).State.mustLeave() && next.Runs(name) })
 	if stuck < 0 {
@@ -109,20 +130,25 @@ func Evict(current Schedule, facts Facts) (Schedule, error) {
 	return next, failure.Transientf(failure.ReasonOf(err), "%s %s, but its share cannot move: %w", m.Name, stateWords[m.State], err)
 }
 
-func evictReplicas(s Schedule, facts Facts) (Schedule, error) {
-	if s.Policy.Divide == "" {
-		return s, nil
+func evictReplicas(s Schedule, facts Facts) (_ Schedule, err error) {
+	s.Workloads, err = evictFrom(s.Workloads, newDivider(facts, s))
+	if err != nil {
+		return Schedule{}, err
 	}
-	d := newDivider(facts, s)
-	s.Workloads = slices.Clone(s.Workloads)
-	for i, w := range s.Workloads {
+	s.Earlier, err = evictFrom(s.Earlier, newDivider(facts, s))
+	return s, err
+}
+
+func evictFrom(workloads []Workload, d *divider) ([]Workload, error) {
+	workloads = slices.Clone(workloads)
+	for i, w := range workloads {
 		shares, err := d.divide(w.Workload, w.Shares, func(m Member) bool { return !m.State.mustLeave() })
 		if err != nil {
-			return Schedule{}, err
+			return nil, err
 		}
-		s.Workloads[i].Shares = shares
+		workloads[i].Shares = shares
 	}
-	return s, nil
+	return workloads, nil
 }
 
 // withNewcomers adds the weights of the members that take others' places, which are no cause to divide afresh.

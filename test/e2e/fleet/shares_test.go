@@ -174,7 +174,7 @@ func TestALostMemberFailsOverOnce(t *testing.T) {
 	testcluster.Consistently(t, 10*time.Second, func() error { return crewsAre("4 2 2", a, b, c) })
 
 	t.Log("a lone loss moves the shares, and takes no waiting change along")
-	n.subscribe("single", n.everywhere("count: 1", failover), source, "approval: Manual")
+	n.subscribe("single", n.everywhere("count: 1", failover), source, "approval: Manual", "targetNamespace: elsewhere")
 	repository.Commit(texts{"settings.yaml": configMap("settings", "2"), "claim.yaml": healthyClaim})
 	n.await("single", v1alpha1.ReasonAwaitingApproval)
 	repository.SetDown(true)

@@ -80,8 +80,8 @@ type Payload struct {
 	UnmatchedRule string
 	// MemberInput stands for the member variables that it uses. It becomes a part of the Delivery's input.
 	MemberInput string
-	// CopyOf is set if this is another member's payload, which need not be of the desired version.
-	CopyOf *Version
+	// CopyOf is set if this is the payload of another member's Delivery, which need not be of the desired version.
+	CopyOf *v1alpha1.DeliverySpec
 }
 
 var unacknowledged = status.Progressing(v1alpha1.ReasonProgressing, "has not acknowledged yet")
@@ -107,8 +107,8 @@ func (m *Member) IsFinished() bool {
 	return m.Problem.IsZero() && !m.IsOutdated() && notFinished(m).IsZero()
 }
 
-// runsObjects reports whether the member has a Delivery with more than claims.
-func (m *Member) runsObjects() bool {
+// RunsObjects reports whether the member has a Delivery with more than claims.
+func (m *Member) RunsObjects() bool {
 	return m.HasLiveDelivery() && sharingOf(m.Delivery.Spec.Share) != VacatedShare
 }
 

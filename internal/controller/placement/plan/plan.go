@@ -82,7 +82,7 @@ func (c *Change) Amend(spec v1alpha1.DeliverySpec) v1alpha1.DeliverySpec {
 	spec.State = c.State
 	spec.Share = c.Share
 	// A member that was resumed before it had the policy Report would heal what is meant to stay.
-	awaitsPolicy := spec.Suspend && c.Drift == v1alpha1.DriftReport && spec.Drift != v1alpha1.DriftReport
+	awaitsPolicy := spec.Suspend && c.Drift == v1alpha1.DriftReport && spec.Drift != v1alpha1.DriftReport && !c.Leaving
 	spec.Suspend = (c.Suspend || awaitsPolicy) && c.Remove == ""
 	spec.SkipHooks = c.Remove != "" && c.skipsDeleteHooks()
 	// A removal gets no new payload, so a request to sync has to reach its delete hooks here.
@@ -184,7 +184,7 @@ func Deliveries(s *Snapshot) Plan {
 		case !mayRemove:
 		case !m.Blocked.IsZero():
 			c.Postponed = m.Blocked
-		case !m.runsObjects():
+		case !m.RunsObjects():
 			c.Remove = v1alpha1.DeletionRelease // These claims are left from a move.
 		default:
 			c.Remove = s.RemovalPolicy()

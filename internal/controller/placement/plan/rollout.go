@@ -54,16 +54,16 @@ func NextBatch(s *Snapshot) []*Member {
 		r := pace(s, rollout)
 		batch = nil
 		for _, i := range r.batch {
-			batch = append(batch, r.selected[i])
+			batch = append(batch, r.paced[i])
 		}
 	}
 	return filter(batch, func(m *Member) bool { return m.Payload == nil && !m.PayloadFailed })
 }
 
-// pacedRollout is the selected members, as a rollout sees them.
+// pacedRollout is the members that count in a rollout.
 type pacedRollout struct {
-	selected []*Member
-	members  []rolloutMember
+	paced   []*Member
+	members []rolloutMember
 	// batch has the indexes of those that are next.
 	batch []int
 	// awaitedGroup is the number of the batch's group if that waits for approval, and otherwise 0.
@@ -77,13 +77,23 @@ func pace(s *Snapshot, rollout *v1alpha1.Rollout) pacedRollout {
 	}
 	groups = append(groups, labels.Everything())
 
-	r := pacedRollout{selected: s.Selected()}
+	selector := Selector(s.Subscription.Spec.Placement.ClusterSelector)
+	var r pacedRollout
 	firstGroup := len(groups)
-	for _, m := range r.selected {
+	for _, m := range s.Members {
+		isPaced := m.Selected || HasFailedOverWithChange(s, m)
+		// A group stays the first if its members are drained or lost, or the next would start without approval.
+		if !isPaced && (m.Admission == Refused || !selector.Matches(labels.Set(m.Cluster.Labels))) {
+			continue
+		}
 		group := slices.IndexFunc(groups, func(group labels.Selector) bool { return group.Matches(labels.Set(m.Cluster.Labels)) })
-		r.members = append(r.members, rolloutMember{group: group, phase: phaseOf(s, m)})
 		firstGroup = min(firstGroup, group)
+		if isPaced {
+			r.paced = append(r.paced, m)
+			r.members = append(r.members, rolloutMember{group: group, phase: phaseOf(s, m)})
+		}
 	}
+	r.failBlockedOffline()
 	r.batch = pickBatch(r.members, int(rollout.MaxConcurrent), int(rollout.MaxFailures))
 	if len(r.batch) > 0 && s.ApprovedGroups > 0 {
 		if group := r.members[r.batch[0]].group; group > firstGroup && group >= s.ApprovedGroups {
@@ -94,12 +104,36 @@ func pace(s *Snapshot, rollout *v1alpha1.Rollout) pacedRollout {
 	return r
 }
 
+// failBlockedOffline counts an unreachable member that waits for a dependency as failed once its
+// turn has come, as any other unreachable one is. It could otherwise delay the later groups for ever.
+func (r pacedRollout) failBlockedOffline() {
+	for i, m := range r.members {
+		if m.phase != blocked || r.paced[i].Unreachable().IsZero() {
+			continue
+		}
+		comesBefore := func(other rolloutMember) bool { return other.phase == waiting && other.group <= m.group }
+		if !slices.ContainsFunc(r.members, comesBefore) {
+			r.members[i].phase = failed
+		}
+	}
+}
+
+// HasFailedOverWithChange reports whether a member took the revision, was never healthy with it, and
+// has failed over. It still counts as a failure, since the revision may be what has cut it off.
+func HasFailedOverWithChange(s *Snapshot, m *Member) bool {
+	if s.Schedule == nil || !s.Schedule.HasLost(m.Name()) || m.Delivery == nil || s.Rollback {
+		return false
+	}
+	acknowledged := m.Delivery.Status
+	return s.Revision != "" && acknowledged.ReceivedRevision == s.Revision && acknowledged.HealthyRevision != s.Revision
+}
+
 // in returns the members that are in a phase.
 func (r pacedRollout) in(wanted phase) []*Member {
 	var members []*Member
 	for i, m := range r.members {
 		if m.phase == wanted {
-			members = append(members, r.selected[i])
+			members = append(members, r.paced[i])
 		}
 	}
 	return members
@@ -144,7 +178,7 @@ func phaseOf(s *Snapshot, m *Member) phase {
 	reachable := m.Unreachable().IsZero()
 	cause := notFinished(m)
 	switch {
-	case m.PayloadFailed:
+	case m.PayloadFailed || !m.Selected:
 		return failed
 	case m.IsOutdated() && !m.Blocked.IsZero():
 		return blocked
@@ -203,7 +237,7 @@ func rolloutStatus(s *Snapshot) (cause status.NotReady, awaitedGroup int) {
 
 func halted(s *Snapshot, failures []*Member) status.NotReady {
 	first := failures[0]
-	cause := notFinished(first)
+	cause := cmp.Or(notFinished(first), first.Unreachable())
 	if first.Overdue && first.Unreachable().IsZero() && !cause.Stalled {
 		cause.Stalled = true
 		cause.Message = fmt.Sprintf("not healthy after %s: %s", s.Subscription.Spec.ProgressDeadline.Duration, cause.Message)

@@ -60,9 +60,10 @@ func Select(s *Snapshot) Selection {
 		return selectByName(s, placement.Cluster)
 	}
 	selector := Selector(placement.ClusterSelector)
-	return Selection{Members: filter(s.Members, func(m *Member) bool {
+	matching := filter(s.Members, func(m *Member) bool {
 		return m.Admission != Refused && selector.Matches(labels.Set(m.Cluster.Labels))
-	})}
+	})
+	return Selection{Members: matching, Unresolved: s.Unresolved}
 }
 
 // selectScheduled leaves out a member that has failed over, until it returns.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/fleet/schedule"
-	"github.com/tplsync/tplsync/internal/fleet/share"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -65,15 +64,11 @@ func (s *Snapshot) SentTo(name string) schedule.Sent {
 // Replacements returns the members that take the place of a lost or drained one, and have no
 // payload yet. They wait neither for the gate nor for a rollout.
 func Replacements(s *Snapshot) []*Member {
-	if s.Schedule == nil || !s.Frozen.IsZero() {
-		return nil
-	}
-	move := s.Schedule.Move
-	if move.Reason != v1alpha1.ReasonFailover && move.Reason != v1alpha1.ReasonDrained {
+	if s.Schedule == nil || !s.Schedule.Move.Urgent || !s.Frozen.IsZero() {
 		return nil
 	}
 	return filter(s.Selected(), func(m *Member) bool {
-		return slices.Contains(move.To, m.Name()) && !m.runsObjects() && m.Payload == nil && m.Blocked.IsZero()
+		return slices.Contains(s.Schedule.Move.To, m.Name()) && !m.RunsObjects() && m.Payload == nil && m.Blocked.IsZero()
 	})
 }
 
@@ -84,31 +79,20 @@ func assignShare(s *Snapshot, c *Change) {
 	case s.Schedule == nil && c.Payload != nil:
 		c.Share = nil
 	case s.Schedule == nil:
+	case c.Payload != nil && c.Payload.CopyOf != nil:
+		c.Share = s.Schedule.Resized(m.Name(), c.Payload.CopyOf.Share)
 	case c.Payload != nil:
 		c.Share = s.Schedule.ShareOf(m.Name(), c.Share)
 	case !mayChangeShare(s, m) || sharingOf(c.Share) != s.Sharing():
-	case !m.IsOutdated():
-		c.Share = s.Schedule.ShareOf(m.Name(), c.Share)
-	case s.Schedule.Move.Involves(m.Name()):
-		// Other new totals reach a member with their revision, as the rollout allows.
-		c.Share = withReplicasOf(s.Schedule.ShareOf(m.Name(), c.Share), c.Share)
+	case s.ScheduleIsCurrent && !m.IsOutdated():
+		c.Share = s.Schedule.ShareOf(m.Name(), c.Share) // The hub may have learnt of another kind of workload.
+	default:
+		c.Share = s.Schedule.Resized(m.Name(), c.Share)
 	}
 }
 
 func mayChangeShare(s *Snapshot, m *Member) bool {
 	return s.Frozen.IsZero() && m.Admission == Admitted && m.Deliverer == CurrentDeliverer
-}
-
-// withReplicasOf returns sent with the numbers of wanted, for the workloads that both have.
-func withReplicasOf(wanted, sent *v1alpha1.Share) *v1alpha1.Share {
-	result := sent.DeepCopy()
-	for i, workload := range result.Workloads {
-		j := slices.IndexFunc(wanted.Workloads, func(other v1alpha1.WorkloadShare) bool { return share.NameOf(other) == share.NameOf(workload) })
-		if j >= 0 {
-			result.Workloads[i] = wanted.Workloads[j]
-		}
-	}
-	return result
 }
 
 // vacate takes the objects from a member that the schedule no longer has. The member keeps its
@@ -123,23 +107,27 @@ func vacate(s *Snapshot, c *Change) {
 	if !mayChangeShare(s, m) || s.Schedule.Move.Holds(m.Name()) {
 		return
 	}
-	isDone := m.Acknowledged(v1alpha1.ConditionApplied).IsZero()
-	if s.RemovalPolicy() == v1alpha1.DeletionRelease {
-		if hasReplicas(c.Share) {
-			c.Share = withoutReplicas(c.Share)
-		} else if isDone || sharingOf(c.Share) != DividedShare {
-			c.Remove = v1alpha1.DeletionRelease
-		}
-		return
-	}
-	if sharingOf(c.Share) != VacatedShare {
+	notApplied := m.Acknowledged(v1alpha1.ConditionApplied)
+	sharing := sharingOf(c.Share)
+	releases := s.RemovalPolicy() == v1alpha1.DeletionRelease
+	switch {
+	case hasReplicas(c.Share):
+		c.Share = withoutReplicas(c.Share) // A workload may be marked to be released, and would go on running.
+	case sharing == DividedShare && !m.HasAcknowledged():
+	case releases:
+		c.Remove = v1alpha1.DeletionRelease
+	case sharing == NoShare:
+		c.Share = &v1alpha1.Share{Leaving: true}
+	case c.Share.Leaving && !notApplied.IsZero():
+	case sharing != VacatedShare:
 		c.Share = &v1alpha1.Share{Vacate: true}
-		return
-	}
-	matches := Selector(s.Subscription.Spec.Placement.ClusterSelector).Matches(labels.Set(m.Cluster.Labels))
-	if isDone && (!matches || m.Delivery.Status.Counts.Objects == 0) {
+	case notApplied.IsZero() && (!matches(s, m) || m.Delivery.Status.Counts.Objects == 0):
 		c.Remove = v1alpha1.DeletionRelease
 	}
+}
+
+func matches(s *Snapshot, m *Member) bool {
+	return Selector(s.Subscription.Spec.Placement.ClusterSelector).Matches(labels.Set(m.Cluster.Labels))
 }
 
 func hasReplicas(sent *v1alpha1.Share) bool {

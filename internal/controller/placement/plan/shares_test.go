@@ -19,6 +19,10 @@ func runs(replicas int32) trait {
 	}
 }
 
+func ofTotal(total int32) trait {
+	return func(m *Member) { m.Delivery.Spec.Share.Workloads[0].Total = total }
+}
+
 func vacated(objects int32) trait {
 	return func(m *Member) {
 		m.Delivery.Spec.Share = &v1alpha1.Share{Vacate: true}
@@ -34,6 +38,8 @@ func shareWrites(p Plan) string {
 		case c.Action() == None:
 		case c.Remove != "":
 			lines = append(lines, fmt.Sprint(c.Member.Name(), ": ", c.Remove))
+		case sharingOf(c.Share) == WholeShare:
+			lines = append(lines, c.Member.Name()+": whole")
 		case c.Share.Vacate:
 			lines = append(lines, c.Member.Name()+": vacate")
 		default:
@@ -46,7 +52,6 @@ func shareWrites(p Plan) string {
 // In each case the schedule has only b, with all 6 replicas.
 func TestCarryingOutASchedule(t *testing.T) {
 	starting := schedule.Move{From: []string{"a"}, To: []string{"b"}}
-	ending := schedule.Move{From: []string{"a"}}
 	settled := []trait{has("new"), runs(6), done}
 	releases := func(s *Snapshot) { s.Subscription.Spec.DeletionPolicy = v1alpha1.DeletionRelease }
 	for _, c := range []struct {
@@ -58,10 +63,15 @@ func TestCarryingOutASchedule(t *testing.T) {
 	}{
 		{name: "the new copies come first", a: []trait{has("new"), runs(3)}, b: []trait{has("new"), runs(3)}, move: starting, want: "b: 6"},
 		{name: "also behind a closed gate", a: []trait{has("old"), runs(3)}, b: []trait{has("old"), runs(3)}, move: starting, want: "b: 6"},
-		{name: "a new total waits for its revision", b: []trait{has("old"), runs(3)}},
-		{name: "nothing moves while suspended", a: []trait{has("new"), runs(3)}, b: []trait{has("new"), runs(3)}, move: ending,
+		{name: "a new total waits for its revision", b: []trait{has("old"), runs(30), ofTotal(30)}},
+		{name: "also if the revision is not known", b: []trait{has("new"), runs(30), ofTotal(30)}},
+		{name: "the newest revision gets it", b: []trait{has("new"), runs(30), ofTotal(30)}, edit: func(s *Snapshot) { s.ScheduleIsCurrent = true }, want: "b: 6"},
+		{name: "nothing moves while suspended", a: []trait{has("new"), runs(3)}, b: []trait{has("new"), runs(3)},
 			edit: func(s *Snapshot) { s.Frozen = status.Pending }},
-		{name: "then the old ones go", a: []trait{has("new"), runs(3)}, b: settled, move: ending, want: "a: vacate"},
+		{name: "then the old ones go", a: []trait{has("new"), runs(3)}, b: settled, want: "a: 0"},
+		{name: "the other objects wait for that", a: []trait{has("new"), runs(0)}, b: settled},
+		{name: "and go next", a: []trait{has("new"), runs(0), done}, b: settled, want: "a: vacate"},
+		{name: "a member without a share first has to retain its claims", a: []trait{has("new"), done}, b: settled, want: "a: whole"},
 		{name: "an unacknowledged vacating stays", a: []trait{has("new"), vacated(0)}, b: settled},
 		{name: "claims stay owned", a: []trait{has("new"), vacated(1), done}, b: settled},
 		{name: "a member without any is left", a: []trait{has("new"), vacated(0), done}, b: settled, want: "a: Release"},
@@ -90,6 +100,22 @@ func TestCarryingOutASchedule(t *testing.T) {
 		}
 		if got := shareWrites(Deliveries(s)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestACanarysFailoverStartsNoLaterGroup(t *testing.T) {
+	unreachable := func(m *Member) { m.Cluster.Status.Conditions = nil }
+	for took, want := range map[string]string{"new": v1alpha1.ReasonRolloutHalted, "old": v1alpha1.ReasonAwaitingApproval} {
+		canary := member("a", has("new"), unreachable)
+		canary.Delivery.Status.ReceivedRevision = took
+		s := snapshot(openGate, canary, member("b", selected, has("old"), done))
+		s.Subscription.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
+		s.Subscription.Spec.Placement.Rollout = &v1alpha1.Rollout{Groups: []metav1.LabelSelector{{MatchLabels: map[string]string{"name": "a"}}}}
+		s.Schedule = &schedule.Schedule{Members: []string{"b"}, Lost: []string{"a"}}
+		s.ApprovedGroups = 1
+		if cause, _ := rolloutStatus(s); cause.Reason != want || len(NextBatch(s)) > 0 {
+			t.Errorf("it took %s: got %+v and the batch %q, want %s", took, cause, names(NextBatch(s)), want)
 		}
 	}
 }

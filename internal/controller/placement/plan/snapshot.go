@@ -28,7 +28,7 @@ type Snapshot struct {
 	Revision string
 	// Frozen is why nothing may change, if it is set.
 	Frozen status.NotReady
-	// KeepMembers delays the removal from members that the placement no longer selects.
+	// KeepMembers delays the removal from members that the placement no longer selects. A schedule follows no edit of the placement.
 	KeepMembers bool
 	// Members has every member of the fleet, sorted by name.
 	Members []*Member
@@ -49,6 +49,8 @@ type Snapshot struct {
 
 	// Schedule is nil unless the placement has count or replicas.
 	Schedule *schedule.Schedule
+	// ScheduleIsCurrent is set if its workloads are those of Revision.
+	ScheduleIsCurrent bool
 	// Unmoved is why a share stays on a member that is unreachable or draining, if it is set.
 	Unmoved status.NotReady
 }
