@@ -105,7 +105,7 @@ func changedMemberFields(before, after v1alpha1.MemberClusterSpec) []field {
 	return changed
 }
 
-// writeMember makes no request if the member has that spec already.
+// writeMember writes only the two fields of a cordon, and makes no request if the member has them already.
 func (c Client) writeMember(ctx context.Context, member *v1alpha1.MemberCluster, spec v1alpha1.MemberClusterSpec, dryRun bool) error {
 	if len(changedMemberFields(member.Spec, spec)) == 0 {
 		return nil
@@ -115,7 +115,8 @@ func (c Client) writeMember(ctx context.Context, member *v1alpha1.MemberCluster,
 		options = append(options, client.DryRunAll)
 	}
 	patch := client.MergeFrom(member.DeepCopy())
-	member.Spec = spec
+	member.Spec.Unschedulable = spec.Unschedulable
+	member.Spec.Drain = spec.Drain
 	err := c.API.Patch(ctx, member, patch, options...)
 	switch {
 	case err != nil && !dryRun && kube.MayHaveSucceeded(err):

@@ -79,7 +79,9 @@ func drainStatusOf(member *v1alpha1.MemberCluster, deliveries []v1alpha1.Deliver
 
 func whyItStays(sub *v1alpha1.Subscription, err error) string {
 	switch {
-	case err != nil || sub.Spec.Placement == nil:
+	case err != nil:
+		return "this member has no share of it, and the Subscription cannot be read"
+	case sub.Spec.Placement == nil:
 		return "it has neither placement.count nor placement.replicas"
 	case len(sub.Spec.State) > 0:
 		return `it has state, which only "tplsync migrate" moves`

@@ -48,6 +48,10 @@ func decide(o PushOptions, s *survey) (decision, error) {
 		d.endpoint = stored
 		d.warn("the hub keeps its address for %s, which is not that of the context; --member-server changes it", o.Member.Name)
 	}
+	if stored != nil && !o.Replace && sameServer(stored.Server, d.endpoint.Server) {
+		d.endpoint.ProxyURL = stored.ProxyURL
+		d.endpoint.TLSServerName = cmp.Or(d.endpoint.TLSServerName, stored.TLSServerName)
+	}
 	if !isHTTPS(d.endpoint.Server) {
 		return decision{}, errors.New("the hub sends its token over HTTPS only: give the member's https:// URL, without a user, with --member-server")
 	}
@@ -99,7 +103,7 @@ func checkName(o PushOptions, s *survey) error {
 	case existing.DeletionTimestamp != nil:
 		return fmt.Errorf("the member %s is being deleted", name)
 	case existing.Spec.Mode == v1alpha1.ModePull:
-		return fmt.Errorf("the member %s is an edge: choose another name, or stop its agent and set its mode to Push first", name)
+		return fmt.Errorf("the member %s is an edge: choose another name, or first stop its agent, and give its MemberCluster the mode Push and any kubeconfigSecretRef", name)
 	case o.Replace || isJoiningCluster(existing, o, s):
 		return nil
 	case existing.Annotations[annotationClusterID] != "":

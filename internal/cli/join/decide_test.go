@@ -144,3 +144,16 @@ func TestAStatusAboutAnEarlierKubeconfigDoesNotCount(t *testing.T) {
 		}
 	}
 }
+
+func TestAMembersProxyAndServerNameAreKept(t *testing.T) {
+	s := &survey{hubID: "hub", clusterID: "id", secrets: map[string]*corev1.Secret{}}
+	s.addPushed("berlin", "id", callersServer, "")
+	endpoint := &clientcmdapi.Cluster{Server: callersServer, ProxyURL: "https://proxy.example", TLSServerName: "inner.example"}
+	kubeconfig := kubeconfigOf("berlin", endpoint, "user", &clientcmdapi.AuthInfo{Token: "token"})
+	s.secrets[kubeconfigSecret("berlin")].Data[fleet.KubeconfigKey] = must(clientcmd.Write(kubeconfig))
+
+	d := must(decide(PushOptions{Member: Member{Name: "berlin"}, ClusterConfig: &rest.Config{Host: callersServer}}, s))
+	if d.endpoint.ProxyURL != endpoint.ProxyURL || d.endpoint.TLSServerName != endpoint.TLSServerName {
+		t.Errorf("got %+v", d.endpoint)
+	}
+}

@@ -53,7 +53,7 @@ func RegisterEdge(ctx context.Context, hub client.Client, member Member) (*v1alp
 	cluster := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: member.Name}}
 	_, err := controllerutil.CreateOrPatch(ctx, hub, cluster, func() error {
 		if cluster.Spec.Mode == v1alpha1.ModePush {
-			return fmt.Errorf("the hub pushes to the member %s; set its mode to Pull first, or pass --member-context to keep it", member.Name)
+			return fmt.Errorf("the hub pushes to the member %s; first set its mode to Pull and remove its kubeconfigSecretRef, or pass --member-context to keep it", member.Name)
 		}
 		member.applyTo(cluster)
 		cluster.Spec.Mode = v1alpha1.ModePull

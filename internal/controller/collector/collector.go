@@ -100,12 +100,26 @@ func (c *Collector) ensureWatcher(d *v1alpha1.Delivery) error {
 	if c.watcher != nil && reflect.DeepEqual(wanted, c.settings) {
 		return nil
 	}
+	earlier := c.settings.rules
 	c.Stop()
 	var err error
 	c.watcher, err = newWatcher(c.watchCtx, c.options, wanted)
 	c.settings = wanted
-	c.reported = d.Status.Feedback // It stays until the objects are listed, so a restart writes nothing.
+	// The values stay until the objects are listed, so a restart writes nothing.
+	c.reported = slices.DeleteFunc(slices.Clone(d.Status.Feedback), func(value v1alpha1.Feedback) bool {
+		return earlier != nil && !reflect.DeepEqual(ruleNamed(earlier, value.Name), ruleNamed(wanted.rules, value.Name))
+	})
 	return err
+}
+
+// ruleNamed returns the zero value if there is no such rule.
+func ruleNamed(rules []v1alpha1.FeedbackRule, name string) v1alpha1.FeedbackRule {
+	for _, rule := range rules {
+		if rule.Name == name {
+			return rule
+		}
+	}
+	return v1alpha1.FeedbackRule{}
 }
 
 // update evaluates the rules if an object has changed.

@@ -106,7 +106,7 @@ func (s *scopeWatch) step(ctx context.Context) (time.Duration, error) {
 	defer s.markAttempted()
 	cache := s.watcher.cache
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(s.at.Kind)
+	list.SetGroupVersionKind(s.at.Kind.GroupVersion().WithKind(s.at.Kind.Kind + "List")) // The kind itself may end in List.
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
 	}

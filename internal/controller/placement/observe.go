@@ -50,6 +50,7 @@ func (o observer) listMembers(ctx context.Context) ([]*plan.Member, error) {
 		m.Deliverer = delivererOf(cluster, heartbeat)
 		m.ReportsDrift = isOwnMember(cluster) || heartbeat.ReportsDrift
 		m.Scalable = heartbeat.Scalable
+		m.LacksSecrets = m.Delivery != nil && slices.Contains(m.Delivery.Spec.Notes, oldAgentSecretsNote)
 		m.Stranded = m.Delivery == nil && deliveries[fleet.Namespace(cluster.Name)] != nil
 		m.Admission, m.Problem = plan.Admit(m, &namespace, o.managerNamespace)
 		members = append(members, m)

@@ -22,7 +22,8 @@ const (
 		"each change counts as an install, and hooks are waves; upgrade the agent"
 	oldAgentHooksNote = "an agent that is too old to run hooks applies them as ordinary objects, " +
 		"and is not sent those for a failure or a purge; upgrade the agents"
-	oldAgentSecretsNote = "an agent that is too old to mask values may show those of valuesFrom in its messages; upgrade the agents"
+	oldAgentSecretsNote = "an agent that is too old to mask values may show those of valuesFrom in its messages, and such a member gives no feedback; " +
+		"upgrade the agents, and then run tplsync sync --force"
 
 	annotationArgoHook = "argocd.argoproj.io/hook"
 )

@@ -172,7 +172,8 @@ func (p *preparer) isFromThisChart(ctx context.Context, previous payload.Content
 	return digest == c.packed.Digest, nil
 }
 
-// isAddedAgain reports whether a note comes from making the payload, and not from the render.
+// isAddedAgain reports whether a note comes from making the payload, and not from the render. The note
+// on secrets has to stay, because reused templates still lack the list of their secret values.
 func isAddedAgain(note string) bool {
-	return strings.HasSuffix(note, oldAgentChartNote) || note == oldAgentHooksNote || note == oldAgentSecretsNote || strings.HasPrefix(note, "state[")
+	return strings.HasSuffix(note, oldAgentChartNote) || note == oldAgentHooksNote || strings.HasPrefix(note, "state[")
 }

@@ -136,6 +136,7 @@ func watch[T client.Object](ctx context.Context, mgr manager.Manager, kind T, sa
 func sameExceptContactAndRoom(a, b *v1alpha1.MemberCluster) bool {
 	statusA := a.Status
 	statusA.LastContact = b.Status.LastContact
+	statusA.Token = b.Status.Token
 	statusA.Room = b.Status.Room
 	statusA.RoomProblem = b.Status.RoomProblem
 	return a.UID == b.UID &&

@@ -10,7 +10,7 @@ func feedbackFor(s *Snapshot, m *Member) []v1alpha1.FeedbackRule {
 		sent = m.Delivery.Spec.Feedback
 	}
 	switch {
-	case m.Deliverer == OldDeliverer:
+	case m.Deliverer == OldDeliverer || m.LacksSecrets:
 		return nil
 	case m.Deliverer == UnknownDeliverer || s.Frozen.Reason == v1alpha1.ReasonInvalidSpec:
 		return sent

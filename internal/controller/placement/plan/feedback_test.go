@@ -22,6 +22,7 @@ func TestNewFeedbackRulesPassTheGateAndSendNoPayload(t *testing.T) {
 		"unreachable": {deliverer: CurrentDeliverer, traits: []trait{isOffline}, wantRule: "sent"},
 		"unknown":     {deliverer: UnknownDeliverer, wantRule: "sent"},
 		"old":         {deliverer: OldDeliverer, want: "a: update"},
+		"upgraded":    {deliverer: CurrentDeliverer, traits: []trait{func(m *Member) { m.LacksSecrets = true }}, want: "a: update"},
 	} {
 		m := member("a", append([]trait{selected, has("new"), done}, tc.traits...)...)
 		m.Deliverer = tc.deliverer

@@ -24,6 +24,8 @@ type Member struct {
 	Deliverer Deliverer
 	// ReportsDrift is set if that knows the policy Report.
 	ReportsDrift bool
+	// LacksSecrets is set if its payload was made for an old agent, and does not say which values to mask.
+	LacksSecrets bool
 	// Scalable is that of its last heartbeat.
 	Scalable string
 
