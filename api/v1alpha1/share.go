@@ -73,11 +73,6 @@ type Share struct {
 	// +kubebuilder:validation:MaxItems=1000
 	Workloads []WorkloadShare `json:"workloads,omitempty"`
 
-	// Leaving is set for a member that had no share, and is to vacate next. It must first apply
-	// this Delivery, which makes its StatefulSets retain their claims.
-	// +optional
-	Leaving bool `json:"leaving,omitempty"`
-
 	// Vacate tells the member to delete all objects but the claims, since the others have moved.
 	// +optional
 	Vacate bool `json:"vacate,omitempty"`

@@ -235,11 +235,6 @@ spec:
                       Divided is set if the Subscription has placement.replicas. The member then refuses
                       an order with a workload that is not in Workloads.
                     type: boolean
-                  leaving:
-                    description: |-
-                      Leaving is set for a member that had no share, and is to vacate next. It must first apply
-                      this Delivery, which makes its StatefulSets retain their claims.
-                    type: boolean
                   vacate:
                     description: Vacate tells the member to delete all objects but
                       the claims, since the others have moved.

@@ -59,7 +59,6 @@ var shapesOrder = map[string]bool{
 	"Rollback":           true,
 	"Share.Divided":      true,
 	"Share.Workloads":    true,
-	"Share.Leaving":      true,
 	"Share.Vacate":       true,
 	"State.Role":         true,
 	"State.Rules":        true,
@@ -87,7 +86,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	spec.SkipHooks = true
 	spec.Feedback = []v1alpha1.FeedbackRule{{Name: "ready"}}
 	spec.Rollback = true
-	spec.Share = &v1alpha1.Share{Divided: true, Leaving: true, Vacate: true, Workloads: []v1alpha1.WorkloadShare{{Replicas: 1}}}
+	spec.Share = &v1alpha1.Share{Divided: true, Vacate: true, Workloads: []v1alpha1.WorkloadShare{{Replicas: 1}}}
 	spec.Drift = v1alpha1.DriftReport
 	before := OrderRevision(spec)
 	forEachField("", reflect.ValueOf(&spec).Elem(), func(path string, field reflect.Value) {

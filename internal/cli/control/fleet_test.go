@@ -73,7 +73,7 @@ func TestWhyASubscriptionStays(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if got := whyItStays(nil, errors.New("forbidden")); !strings.Contains(got, "neither") {
+	if got := whyItStays(nil, errors.New("forbidden")); !strings.Contains(got, "cannot be read") {
 		t.Errorf("for one that cannot be read: got %q", got)
 	}
 }

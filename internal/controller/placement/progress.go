@@ -31,7 +31,7 @@ func progressOf(result stepResult, summary Summary) Progress {
 	var ofOrder, ofDeliveries readinessSum
 	for _, c := range result.plan.Changes {
 		m := c.Member
-		if plan.HasFailedOverWithChange(s, m) && s.Subscription.Spec.Placement.Rollout != nil {
+		if plan.HasFailedOverWithChange(s, m) {
 			ofOrder.add(m, status.NotReady{}, m.Unreachable(), true)
 		}
 		if !m.Selected || !m.Unreachable().IsZero() && !wentSilent(s, m) {

@@ -10,37 +10,22 @@ import (
 
 // prepareReplacements gives each member that takes a lost or drained one's place what that one
 // has. A newer revision may be waiting at the gate or in a rollout, and must not come along.
+// One that is like no other member gets its payload as any member does.
 func (p *preparer) prepareReplacements(ctx context.Context) {
 	s := p.snapshot
 	for _, m := range plan.Replacements(s) {
 		if m.Admission != plan.Admitted || m.Deliverer != plan.CurrentDeliverer {
 			continue
 		}
-		running := p.runningMembers()
+		donors := plan.Donors(s)
 		isAlike := func(other *plan.Member) bool {
 			return s.Schedule.SamePatches(m.Cluster.Labels, other.Cluster.Labels) && storedInput(other).member.isCurrent(m)
 		}
-		if i := slices.IndexFunc(running, isAlike); i >= 0 {
-			p.copyPayload(ctx, running[i], m)
-		}
-		hasNewest := len(running) > 0 && !running[0].IsOutdated()
-		if m.Payload == nil && hasNewest && s.ScheduleIsCurrent {
-			p.preparePayload(ctx, m)
+		if i := slices.IndexFunc(donors, isAlike); i >= 0 {
+			p.copyPayload(ctx, donors[i], m)
 		}
 		m.Replaces = m.Payload != nil
 	}
-}
-
-// runningMembers returns those whose payload a replacement may get, the ones that it replaces first.
-func (p *preparer) runningMembers() []*plan.Member {
-	s := p.snapshot
-	var running []*plan.Member
-	for _, name := range slices.Concat(s.Schedule.Move.From, s.Schedule.Members) {
-		if m := s.Member(name); m != nil && m.RunsObjects() && m.Delivery.Spec.Share != nil {
-			running = append(running, m)
-		}
-	}
-	return running
 }
 
 // copyPayload needs no source, which may be down together with the member.

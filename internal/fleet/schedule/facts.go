@@ -114,6 +114,11 @@ func selectorsOf(spec v1alpha1.SubscriptionSpec) *Selectors {
 	return selectors
 }
 
+// Matches reports whether a member with these labels may be chosen, as far as that is known.
+func (s Schedule) Matches(set labels.Set) bool {
+	return s.Selectors == nil || selectorOf(s.Selectors.Members).Matches(set)
+}
+
 // SamePatches reports whether members with these labels are known to get the same patches.
 func (s Schedule) SamePatches(a, b labels.Set) bool {
 	return s.Selectors != nil && !slices.ContainsFunc(s.Selectors.Patches, func(spec metav1.LabelSelector) bool {

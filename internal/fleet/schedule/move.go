@@ -42,6 +42,7 @@ func moveBetween(current, next Schedule, reason string, facts Facts) Move {
 			message += fmt.Sprintf(", because %s %s", cause.Name, stateWords[cause.State])
 		}
 		move.Move = v1alpha1.Move{Number: move.Number + 1, Time: metav1.NewTime(facts.Now).Rfc3339Copy(), Reason: reason, Message: message}
+		move.Urgent = move.Urgent || slices.ContainsFunc(from, func(name string) bool { return facts.member(name).State.mustLeave() })
 		move.From = sets.List(sets.New(move.From...).Insert(from...))
 		move.To = sets.List(sets.New(move.To...).Insert(to...))
 	}

@@ -46,19 +46,23 @@ func Update(current Schedule, facts Facts, workloads []share.Workload) (Schedule
 	return next, nil
 }
 
-// earlierWorkloads returns those of current that next lacks. One that cannot be divided among the
-// members of next stays as it is, since it must not keep the revision that replaces it from going out.
+// earlierWorkloads returns those of current that next lacks.
 func earlierWorkloads(current, next Schedule, facts Facts, keeps func(Member) bool) []Workload {
-	var earlier []Workload
-	d := newDivider(facts, next)
-	for _, w := range current.allWorkloads() {
-		if _, isCurrent := next.find(w.Name, w.Total); isCurrent {
-			continue
-		}
+	earlier := slices.DeleteFunc(current.allWorkloads(), func(w Workload) bool {
+		_, isCurrent := next.find(w.Name, w.Total)
+		return isCurrent
+	})
+	return divideEarlier(earlier, newDivider(facts, next), keeps)
+}
+
+// divideEarlier leaves a workload as it is if it cannot be divided. One that few members still
+// run must stop neither a failover nor the revision that replaces it.
+func divideEarlier(earlier []Workload, d *divider, keeps func(Member) bool) []Workload {
+	earlier = slices.Clone(earlier)
+	for i, w := range earlier {
 		if shares, err := d.divide(w.Workload, w.Shares, keeps); err == nil {
-			w.Shares = shares
+			earlier[i].Shares = shares
 		}
-		earlier = append(earlier, w)
 	}
 	return earlier
 }
@@ -117,7 +121,6 @@ func Evict(current Schedule, facts Facts) (Schedule, error) {
 		}
 	}
 	next.Move = moveBetween(current, next, "", facts)
-	next.Move.Urgent = next.Move.Urgent || next.Move.Number != current.Move.Number
 
 	stuck := slices.IndexFunc(next.Members, func(name string) bool { return facts.member(name).State.mustLeave() && next.Runs(name) })
 	if stuck < 0 {
@@ -130,25 +133,19 @@ func Evict(current Schedule, facts Facts) (Schedule, error) {
 	return next, failure.Transientf(failure.ReasonOf(err), "%s %s, but its share cannot move: %w", m.Name, stateWords[m.State], err)
 }
 
-func evictReplicas(s Schedule, facts Facts) (_ Schedule, err error) {
-	s.Workloads, err = evictFrom(s.Workloads, newDivider(facts, s))
-	if err != nil {
-		return Schedule{}, err
-	}
-	s.Earlier, err = evictFrom(s.Earlier, newDivider(facts, s))
-	return s, err
-}
-
-func evictFrom(workloads []Workload, d *divider) ([]Workload, error) {
-	workloads = slices.Clone(workloads)
-	for i, w := range workloads {
-		shares, err := d.divide(w.Workload, w.Shares, func(m Member) bool { return !m.State.mustLeave() })
+func evictReplicas(s Schedule, facts Facts) (Schedule, error) {
+	stays := func(m Member) bool { return !m.State.mustLeave() }
+	d := newDivider(facts, s)
+	s.Workloads = slices.Clone(s.Workloads)
+	for i, w := range s.Workloads {
+		shares, err := d.divide(w.Workload, w.Shares, stays)
 		if err != nil {
-			return nil, err
+			return Schedule{}, err
 		}
-		workloads[i].Shares = shares
+		s.Workloads[i].Shares = shares
 	}
-	return workloads, nil
+	s.Earlier = divideEarlier(s.Earlier, newDivider(facts, s), stays)
+	return s, nil
 }
 
 // withNewcomers adds the weights of the members that take others' places, which are no cause to divide afresh.

@@ -72,8 +72,14 @@ func claimsOf(objects []*unstructured.Unstructured) []*unstructured.Unstructured
 	var kept []*unstructured.Unstructured
 	for _, object := range objects {
 		isNamespace := object.GroupVersionKind().GroupKind() == mark.Namespace && !mark.IsHook(object.GetAnnotations())
-		if isData(object) || isNamespace && hasData {
+		switch {
+		case isData(object) || isNamespace && hasData:
 			kept = append(kept, object)
+		case deletesClaims(object) && !mark.IsHook(object.GetAnnotations()):
+			// Its claims may still name it as their owner, so it stays without replicas.
+			stopped := withRetainedClaims(object)
+			_ = unstructured.SetNestedField(stopped.Object, int64(0), "spec", "replicas") // It has a spec.
+			kept = append(kept, stopped)
 		}
 	}
 	return kept

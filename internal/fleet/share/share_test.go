@@ -89,7 +89,9 @@ func TestApply(t *testing.T) {
 		{"a workload without a share", webShare, []string{database}, nil, "the hub has not divided StatefulSet shop/db"},
 		{"claims are retained", v1alpha1.Share{}, []string{database}, []string{strings.Replace(database, "Delete", "Retain, whenDeleted: Retain", 1)}, "retains its claims"},
 		{"vacating keeps claims", vacate, []string{namespace, web("", ""), claim}, []string{namespace, claim}, ""},
-		{"and the Namespace of a StatefulSet's", vacate, []string{namespace, database}, []string{namespace}, ""},
+		{"and the Namespace of a StatefulSet's", vacate, []string{namespace, strings.Replace(database, "Delete", "Retain", 1)}, []string{namespace}, ""},
+		{"and one that could take its claims along", vacate, []string{database},
+			[]string{strings.NewReplacer("Delete", "Retain, whenDeleted: Retain", "replicas: 3", "replicas: 0").Replace(database)}, ""},
 		{"and nothing else", vacate, []string{namespace, web("", "")}, nil, ""},
 	} {
 		given := templates(t, c.objects...)

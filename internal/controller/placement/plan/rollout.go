@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -118,14 +119,14 @@ func (r pacedRollout) failBlockedOffline() {
 	}
 }
 
-// HasFailedOverWithChange reports whether a member took the revision, was never healthy with it, and
+// HasFailedOverWithChange reports whether a member took a rollout's change, was not healthy with it, and
 // has failed over. It still counts as a failure, since the revision may be what has cut it off.
 func HasFailedOverWithChange(s *Snapshot, m *Member) bool {
-	if s.Schedule == nil || !s.Schedule.HasLost(m.Name()) || m.Delivery == nil || s.Rollback {
+	if s.Schedule == nil || !s.Schedule.HasLost(m.Name()) || m.Delivery == nil || s.Rollback || s.Subscription.Spec.Placement.Rollout == nil {
 		return false
 	}
-	acknowledged := m.Delivery.Status
-	return s.Revision != "" && acknowledged.ReceivedRevision == s.Revision && acknowledged.HealthyRevision != s.Revision
+	took := s.Revision != "" && m.Delivery.Status.ReceivedRevision == s.Revision && m.Delivery.Spec.Input == m.Desired.Input
+	return took && !meta.IsStatusConditionTrue(m.Delivery.Status.Conditions, v1alpha1.ConditionHealthy)
 }
 
 // in returns the members that are in a phase.

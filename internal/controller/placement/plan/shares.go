@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/status"
@@ -72,6 +70,22 @@ func Replacements(s *Snapshot) []*Member {
 	})
 }
 
+// Donors returns the members whose payload a replacement may get, the ones that it replaces first.
+// While a change has not reached them all, those are the ones without it.
+func Donors(s *Snapshot) []*Member {
+	var running []*Member
+	for _, name := range slices.Concat(s.Schedule.Move.From, s.Schedule.Members) {
+		m := s.Member(name)
+		if m != nil && m.RunsObjects() && m.Delivery.Spec.Share != nil && !HasFailedOverWithChange(s, m) {
+			running = append(running, m)
+		}
+	}
+	if outdated := filter(running, (*Member).IsOutdated); len(outdated) > 0 {
+		return outdated
+	}
+	return running
+}
+
 // assignShare sets the share of a member that is selected, or is chosen and has failed over.
 func assignShare(s *Snapshot, c *Change) {
 	m := c.Member
@@ -113,21 +127,14 @@ func vacate(s *Snapshot, c *Change) {
 	switch {
 	case hasReplicas(c.Share):
 		c.Share = withoutReplicas(c.Share) // A workload may be marked to be released, and would go on running.
-	case sharing == DividedShare && !m.HasAcknowledged():
+	case sharing == DividedShare && (!m.HasAcknowledged() || releases && !notApplied.IsZero()):
 	case releases:
 		c.Remove = v1alpha1.DeletionRelease
-	case sharing == NoShare:
-		c.Share = &v1alpha1.Share{Leaving: true}
-	case c.Share.Leaving && !notApplied.IsZero():
 	case sharing != VacatedShare:
 		c.Share = &v1alpha1.Share{Vacate: true}
-	case notApplied.IsZero() && (!matches(s, m) || m.Delivery.Status.Counts.Objects == 0):
+	case notApplied.IsZero() && (!s.Schedule.Matches(m.Cluster.Labels) || m.Delivery.Status.Counts.Objects == 0):
 		c.Remove = v1alpha1.DeletionRelease
 	}
-}
-
-func matches(s *Snapshot, m *Member) bool {
-	return Selector(s.Subscription.Spec.Placement.ClusterSelector).Matches(labels.Set(m.Cluster.Labels))
 }
 
 func hasReplicas(sent *v1alpha1.Share) bool {

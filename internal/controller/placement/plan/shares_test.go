@@ -38,8 +38,6 @@ func shareWrites(p Plan) string {
 		case c.Action() == None:
 		case c.Remove != "":
 			lines = append(lines, fmt.Sprint(c.Member.Name(), ": ", c.Remove))
-		case sharingOf(c.Share) == WholeShare:
-			lines = append(lines, c.Member.Name()+": whole")
 		case c.Share.Vacate:
 			lines = append(lines, c.Member.Name()+": vacate")
 		default:
@@ -71,24 +69,24 @@ func TestCarryingOutASchedule(t *testing.T) {
 		{name: "then the old ones go", a: []trait{has("new"), runs(3)}, b: settled, want: "a: 0"},
 		{name: "the other objects wait for that", a: []trait{has("new"), runs(0)}, b: settled},
 		{name: "and go next", a: []trait{has("new"), runs(0), done}, b: settled, want: "a: vacate"},
-		{name: "a member without a share first has to retain its claims", a: []trait{has("new"), done}, b: settled, want: "a: whole"},
+		{name: "at once if they are not divided", a: []trait{has("new"), done}, b: settled, want: "a: vacate"},
 		{name: "an unacknowledged vacating stays", a: []trait{has("new"), vacated(0)}, b: settled},
 		{name: "claims stay owned", a: []trait{has("new"), vacated(1), done}, b: settled},
 		{name: "a member without any is left", a: []trait{has("new"), vacated(0), done}, b: settled, want: "a: Release"},
 		{name: "one that no longer matches gets its claims released", a: []trait{has("new"), vacated(1), done}, b: settled, want: "a: Release",
 			edit: func(s *Snapshot) {
-				s.Subscription.Spec.Placement.ClusterSelector.MatchLabels = map[string]string{"name": "b"}
+				s.Schedule.Selectors = &schedule.Selectors{}
 			}},
 		{name: "so it does without a schedule", a: []trait{has("new"), vacated(1), done}, want: "a: Release",
 			edit: func(s *Snapshot) { s.Schedule, s.Gate, s.Members = nil, openGate, s.Members[:1] }},
 		{name: "the policy Release first scales down", a: []trait{has("new"), runs(3), done}, b: settled, edit: releases, want: "a: 0"},
+		{name: "and waits for that", a: []trait{has("new"), runs(0), reports(v1alpha1.ConditionApplied, status.Pending)}, b: settled, edit: releases},
 		{name: "and then deletes nothing", a: []trait{has("new"), runs(0), done}, b: settled, edit: releases, want: "a: Release"},
 		{name: "a member that refuses the tenant does not wait", a: []trait{has("new"), runs(3), refuses}, b: settled, move: starting, want: "a: Delete"},
 		{name: "an old agent is sent no share", a: []trait{has("new"), func(m *Member) { m.Deliverer = OldDeliverer }}, b: settled},
 	} {
 		modern := func(m *Member) { m.Deliverer, m.Desired.Sharing = CurrentDeliverer, DividedShare }
 		s := snapshot(closedGate, member("a", append([]trait{modern}, c.a...)...), member("b", append([]trait{modern, selected}, c.b...)...))
-		s.Subscription.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
 		s.Schedule = &schedule.Schedule{
 			Members:   []string{"b"},
 			Policy:    schedule.Policy{Count: 1, Divide: v1alpha1.DivideWeighted},
@@ -117,5 +115,18 @@ func TestACanarysFailoverStartsNoLaterGroup(t *testing.T) {
 		if cause, _ := rolloutStatus(s); cause.Reason != want || len(NextBatch(s)) > 0 {
 			t.Errorf("it took %s: got %+v and the batch %q, want %s", took, cause, names(NextBatch(s)), want)
 		}
+	}
+}
+
+func TestAReplacementGetsNoChangeThatIsStillRollingOut(t *testing.T) {
+	divided := func(m *Member) { m.Desired.Sharing = DividedShare }
+	s := snapshot(openGate, member("a", divided, has("new"), runs(1)), member("b", divided, has("old"), runs(1)), member("c", divided, has("new"), runs(1)))
+	s.Schedule = &schedule.Schedule{Members: []string{"a", "b"}, Move: schedule.Move{From: []string{"c"}}}
+	if got := names(Donors(s)); got != "b" {
+		t.Errorf("during the rollout: got %q", got)
+	}
+	s.Members[1].Delivery.Spec.Revision = "new"
+	if got := names(Donors(s)); got != "c a b" {
+		t.Errorf("after it: got %q", got)
 	}
 }
