@@ -44,6 +44,25 @@ func TestTargetsAreJudgedAgainstTheRightTool(t *testing.T) {
 	}
 }
 
+func TestGrowthIsJudgedForEachEdge(t *testing.T) {
+	var out strings.Builder
+	g := growth{results: &table{out: &out}, small: 100, large: 1000}
+	g.row("linear", 500, 5000, "%.1f")
+	g.row("faster", 500, 6000, "%.1f")
+	g.row("none", 0, 0, "%.1f")
+	g.row("new", 0, 1000, "%.1f")
+	for i, want := range []string{
+		"| 5.0 and 5.0 for each edge | at most 1.1× as much for each edge | met |",
+		"| 5.0 and 6.0 for each edge | at most 1.1× as much for each edge | **missed** |",
+		"| met |",
+		"| **missed** |",
+	} {
+		if got := strings.Split(out.String(), "\n")[i]; !strings.HasSuffix(got, want) {
+			t.Errorf("got %q, want it to end in %q", got, want)
+		}
+	}
+}
+
 func TestAWrongClusterIsNoticed(t *testing.T) {
 	want := objects.New("shop", 1).Changed(1)
 	const account = "ServiceAccount app-0000-0"
@@ -66,7 +85,7 @@ func TestSettings(t *testing.T) {
 	if err != nil || s.objects != 30 || s.big != 100 {
 		t.Errorf("a flag must override -smoke: got %+v, %v", s, err)
 	}
-	for _, bad := range []string{"-parts=cli,nope", "-tools=", "-delays=20", "-reps=0", "-objects=5", "-drifts=9999", "cli"} {
+	for _, bad := range []string{"-parts=cli,nope", "-tools=", "-delays=20", "-reps=0", "-objects=5", "-edges=9", "-edge-rest=0s", "-drifts=9999", "cli"} {
 		if _, err := parseSettings([]string{bad}, io.Discard); err == nil {
 			t.Errorf("%s was accepted", bad)
 		}

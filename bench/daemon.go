@@ -113,9 +113,17 @@ func (d *daemon) measureIdle(ctx context.Context, span, beyond time.Duration) (r
 }
 
 // residentCode is the part of the resident size that is mapped from files, or 0 where there is no /proc.
-func (d *daemon) residentCode() (kibibytes memory) {
+func (d *daemon) residentCode() memory { return d.statusField("RssFile:") }
+
+// peakResident is the highest resident size so far. Where there is no /proc, it is the present one.
+func (d *daemon) peakResident(ctx context.Context) (memory, error) {
+	resident, err := d.resident(ctx)
+	return max(resident, d.statusField("VmHWM:")), err
+}
+
+func (d *daemon) statusField(name string) (kibibytes memory) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.PID()))
-	_, line, _ := strings.Cut(string(status), "RssFile:")
+	_, line, _ := strings.Cut(string(status), name)
 	_, _ = fmt.Sscan(line, &kibibytes)
 	return kibibytes << 10
 }

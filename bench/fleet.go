@@ -11,11 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/bench/internal/objects"
@@ -34,29 +31,26 @@ const (
 // A fleet is a hub that pushes to members, each of which is a namespace on one of
 // two real API servers. Each has its own connection, synchronizer and watches.
 type fleet struct {
-	*testbed
+	*hub
 	servers []*testbed
-	client  client.Client
 }
 
 func measureFleet(ctx context.Context, s *settings, results *table) error {
-	return withTestbed(ctx, s, func(hub *testbed) error {
+	return withTestbed(ctx, s, func(tb *testbed) error {
 		return withTestbed(ctx, s, func(a *testbed) error {
 			return withTestbed(ctx, s, func(b *testbed) error {
-				return (&fleet{testbed: hub, servers: []*testbed{a, b}}).measure(ctx, results)
+				h, err := startHub(ctx, tb)
+				if err != nil {
+					return err
+				}
+				return (&fleet{hub: h, servers: []*testbed{a, b}}).measure(ctx, results)
 			})
 		})
 	})
 }
 
-func memberName(i int) string { return fmt.Sprintf("m%04d", i) }
-
 func (f *fleet) measure(ctx context.Context, results *table) error {
-	manager, err := f.start(ctx)
-	if err != nil {
-		return err
-	}
-	empty, err := manager.resident(ctx)
+	empty, err := f.manager.resident(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +59,7 @@ func (f *fleet) measure(ctx context.Context, results *table) error {
 	if err := f.join(ctx); err != nil {
 		return err
 	}
-	if _, err := f.deliver(ctx, manager, set); err != nil {
+	if _, err := f.deliver(ctx, set); err != nil {
 		return err
 	}
 	if _, err := f.timeWrites(ctx, set); err != nil {
@@ -80,7 +74,7 @@ func (f *fleet) measure(ctx context.Context, results *table) error {
 			return err
 		}
 		f.requests()
-		took, err := f.deliver(ctx, manager, set)
+		took, err := f.deliver(ctx, set)
 		if err != nil {
 			return err
 		}
@@ -89,7 +83,7 @@ func (f *fleet) measure(ctx context.Context, results *table) error {
 		floors = append(floors, floor)
 	}
 	results.within(fmt.Sprintf("%s: a change to all %d objects of each, until all have acknowledged", f, perMember), median(times), 3, "the floor", median(floors))
-	return errors.Join(f.reportRest(ctx, manager, empty, results), manager.stop(ctx))
+	return errors.Join(f.reportRest(ctx, empty, results), f.manager.stop(ctx))
 }
 
 func (f *fleet) String() string {
@@ -97,7 +91,7 @@ func (f *fleet) String() string {
 }
 
 // reportRest reports the memory and the requests of the idle hub. empty is its memory without members.
-func (f *fleet) reportRest(ctx context.Context, manager *daemon, empty memory, results *table) error {
+func (f *fleet) reportRest(ctx context.Context, empty memory, results *table) error {
 	if err := sleep(ctx, 3*time.Second); err != nil {
 		return err
 	}
@@ -107,7 +101,7 @@ func (f *fleet) reportRest(ctx context.Context, manager *daemon, empty memory, r
 	}
 	// The manager rediscovers the hub's own kinds with or without a fleet.
 	idle := append(f.proxy.Reset().Where(func(r apiproxy.Request) bool { return r.Verb != apiproxy.Discovery }), f.requests()...)
-	full, err := manager.resident(ctx)
+	full, err := f.manager.resident(ctx)
 	if err != nil {
 		return err
 	}
@@ -137,32 +131,12 @@ func (f *fleet) requests() apiproxy.Requests {
 	return all
 }
 
-func (f *fleet) start(ctx context.Context) (manager *daemon, err error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), f.installService(ctx, metav1.NamespaceDefault)); err != nil {
-		return nil, err
-	}
-	f.client, err = client.New(f.plane.Config(), client.Options{Scheme: scheme})
-	if err != nil {
-		return nil, err
-	}
-	manager, err = f.startManager()
-	if err != nil {
-		return nil, err
-	}
-	return manager, errors.Join(manager.awaitWatch(ctx, "subscriptions"), sleep(ctx, 3*time.Second))
-}
-
 // join registers the members, and makes a namespace for each and one for its share of the floor.
 func (f *fleet) join(ctx context.Context) error {
 	const (
-		namespace = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}`
-		secret    = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": %q, "namespace": %q}, "stringData": {"value": %q}}`
-		member    = `{"apiVersion": "tplsync.io/v1alpha1", "kind": "MemberCluster", "metadata": {"name": %q, "labels": {"name": %[1]q, "part": "%d"}},
+		secret = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": %q, "namespace": %q}, "stringData": {"value": %q}}`
+		member = `{"apiVersion": "tplsync.io/v1alpha1", "kind": "MemberCluster", "metadata": {"name": %q, "labels": {"name": %[1]q, "part": "%d"}},
 			"spec": {"mode": "Push", "kubeconfigSecretRef": {"name": %[1]q}}}`
-		binding = `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "tenant"},
-			"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-			"subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": %q}]}`
 	)
 	var secrets, members [][]byte
 	for s, server := range f.servers {
@@ -170,10 +144,10 @@ func (f *fleet) join(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		documents := [][]byte{fmt.Appendf(nil, namespace, recordsNamespace), fmt.Appendf(nil, binding, recordsNamespace)}
+		documents := memberSetup()
 		for i := s; i < f.members; i += len(f.servers) {
 			name := memberName(i)
-			documents = append(documents, fmt.Appendf(nil, namespace, name), fmt.Appendf(nil, namespace, "floor-"+name))
+			documents = append(documents, namespaceDocument(name), namespaceDocument("floor-"+name))
 			secrets = append(secrets, fmt.Appendf(nil, secret, name, recordsNamespace, kubeconfig))
 			members = append(members, fmt.Appendf(nil, member, name, i/perPlacement))
 		}
@@ -214,45 +188,16 @@ func (f *fleet) timeWrites(ctx context.Context, set objects.Set) (time.Duration,
 }
 
 // deliver times set, from the Subscriptions' change until they say that every member has applied it.
-func (f *fleet) deliver(ctx context.Context, manager *daemon, set objects.Set) (time.Duration, error) {
+func (f *fleet) deliver(ctx context.Context, set objects.Set) (time.Duration, error) {
 	documents, err := f.placements(set)
 	if err != nil {
 		return 0, err
 	}
-	took, err := timed(func() error {
-		if err := f.direct.Apply(ctx, documents...); err != nil {
-			return err
-		}
-		return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, false, func(ctx context.Context) (bool, error) {
-			select {
-			case <-manager.Done():
-				return false, manager.ended()
-			default:
-				return f.allApplied(ctx)
-			}
-		})
-	})
+	took, err := f.timeDelivery(ctx, f.members, documents...)
 	for i := 0; i < f.members && err == nil; i++ {
 		err = f.servers[i%len(f.servers)].verify(ctx, memberName(i), set)
 	}
 	return took, err
-}
-
-func (f *fleet) allApplied(ctx context.Context) (bool, error) {
-	var list v1alpha1.SubscriptionList
-	if err := f.client.List(ctx, &list); err != nil {
-		return false, err
-	}
-	applied := 0
-	for _, s := range list.Items {
-		if stalled := meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil {
-			return false, fmt.Errorf("%s is stalled: %s", s.Name, stalled.Message)
-		}
-		if s.Status.ObservedGeneration == s.Generation {
-			applied += int(s.Status.Members.Applied)
-		}
-	}
-	return applied == f.members, nil
 }
 
 // placements returns the Subscriptions. A patch for each member moves the objects to that member's namespace.

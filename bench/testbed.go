@@ -80,7 +80,11 @@ func (tb *testbed) environment() []string {
 }
 
 func (tb *testbed) createNamespace(ctx context.Context, name string) error {
-	return tb.direct.Apply(ctx, fmt.Appendf(nil, "apiVersion: v1\nkind: Namespace\nmetadata: {name: %s}", name))
+	return tb.direct.Apply(ctx, namespaceDocument(name))
+}
+
+func namespaceDocument(name string) []byte {
+	return fmt.Appendf(nil, "apiVersion: v1\nkind: Namespace\nmetadata: {name: %s}", name)
 }
 
 // newSet returns n objects for a new, empty namespace.
