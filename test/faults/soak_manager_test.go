@@ -22,9 +22,11 @@ import (
 	"github.com/tplsync/tplsync/internal/testing/testcluster"
 )
 
-// A manager is the real service, under its own account. It is started again each time it is killed.
+// A manager is the real service or agent, under its own account. It is started again each time it is killed.
 type manager struct {
 	t        *testing.T
+	name     string
+	flags    []string
 	cluster  *testcluster.Cluster
 	account  *testcluster.User
 	total    *tally
@@ -35,10 +37,18 @@ type manager struct {
 	metrics string
 }
 
-func startManager(t *testing.T, cluster *testcluster.Cluster, total *tally) *manager {
+func startManager(t *testing.T, cluster *testcluster.Cluster, total *tally, flags ...string) *manager {
 	cluster.Kubectl(t, "apply", "--server-side", "-k", "../../config")
 	cluster.Kubectl(t, "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
-	m := &manager{t: t, cluster: cluster, total: total, account: cluster.ServiceAccount(t, config.Namespace, "tplsync-manager")}
+	account := cluster.ServiceAccount(t, config.Namespace, "tplsync-manager")
+	m := &manager{t: t, name: "the manager", flags: flags, cluster: cluster, total: total, account: account}
+	m.start()
+	return m
+}
+
+// start keeps the program running until the test ends.
+func (m *manager) start() {
+	t := m.t
 	program, kubeconfig := testcluster.Build(t, "cmd/manager"), filepath.Join(t.TempDir(), "kubeconfig")
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -50,7 +60,6 @@ func startManager(t *testing.T, cluster *testcluster.Cluster, total *tally) *man
 			}
 		}
 	})
-	return m
 }
 
 // runOnce runs the manager until it is killed, or the test ends.
@@ -68,7 +77,8 @@ func (m *manager) runOnce(program, kubeconfig string) error {
 		return err
 	}
 	free.Close()
-	process, err := m.cluster.ControlPlane.Spawn(exec.Command(program, "--kubeconfig", kubeconfig, "--metrics-bind-address", free.Addr().String()))
+	flags := append([]string{"--kubeconfig", kubeconfig, "--metrics-bind-address", free.Addr().String()}, m.flags...)
+	process, err := m.cluster.ControlPlane.Spawn(exec.Command(program, flags...))
 	if err != nil {
 		return err
 	}
@@ -80,12 +90,12 @@ func (m *manager) runOnce(program, kubeconfig string) error {
 	select {
 	case <-m.t.Context().Done():
 	case <-faultProxy.killed:
-		m.total.add("kill -9 of the manager")
+		m.total.add("kill -9 of " + m.name)
 	case <-process.Done():
-		return fmt.Errorf("the manager exited:\n%s", process.LogTail())
+		return fmt.Errorf("%s exited:\n%s", m.name, process.LogTail())
 	}
 	if log := process.Log(); strings.Contains(log, "panic") || strings.Contains(log, "fatal error") || strings.Contains(log, "DATA RACE") {
-		return fmt.Errorf("the manager crashed:\n%s", log)
+		return fmt.Errorf("%s crashed:\n%s", m.name, log)
 	}
 	return nil
 }
