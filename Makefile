@@ -58,7 +58,7 @@ dist: ## Write a release to dist/: an archive for each of PLATFORMS, the manifes
 demo: build ## Watch an install, a change, a prune, a heal, a purge, a preview and a rollback on a real control plane
 	@go run ./hack/playground demo
 
-demo-fleet: build ## Watch a Subscription reach a fleet of real control planes
+demo-fleet: build ## Watch a delivery, an outage, a division and a failover on a fleet of real control planes
 	@go run ./hack/playground demo-fleet
 
 sandbox: build ## Leave a cluster and the manager running, to play with

@@ -31,6 +31,7 @@ type fleet struct {
 	hub, berlin, oslo *playground
 	// hubProxy sits between oslo's agent and the hub, so that the demo can cause an outage.
 	hubProxy *apiproxy.Proxy
+	outage   *apiproxy.Rule
 }
 
 func demoFleet(ctx context.Context) error {
@@ -72,17 +73,7 @@ func (f *fleet) demo(ctx context.Context) error {
 	setText := func(text string) action {
 		return hub.show(step{args: `-n shop patch subscription storefront --type=json -p [{"op":"replace","path":"/spec/source/inline/0/data/text","value":"` + text + `"}]`})
 	}
-	var outage *apiproxy.Rule
-	disconnect := func(context.Context) error {
-		outage = f.hubProxy.Intercept(apiproxy.Any, apiproxy.Fail(http.StatusBadGateway))
-		f.hubProxy.Disconnect()
-		return nil
-	}
-	reconnect := func(context.Context) error {
-		outage.Remove()
-		return nil
-	}
-	return runDemo(ctx, `docs/how-to/set-up-a-fleet.md says how to set up your own.`, []section{
+	sections := []section{
 		{title: "Join: the hub will push to berlin, and oslo's agent will connect to the hub", actions: []action{
 			f.joinBerlin, f.joinOslo,
 			hub.show(step{args: members, until: `berlin +Push +True.*\s+oslo +Pull +True`}),
@@ -94,7 +85,7 @@ func (f *fleet) demo(ctx context.Context) error {
 			oslo.show(step{args: greeting, until: `Hello +Oslo`}),
 		}},
 		{title: "Outage: oslo loses its connection to the hub, while berlin gets two changes", actions: []action{
-			disconnect, setText("Sale"), setText("Closed"),
+			f.disconnectOslo, setText("Sale"), setText("Closed"),
 			berlin.show(step{args: greeting, until: `Closed +Berlin`}),
 			hub.show(step{tplsync: true, args: status, until: `(?s)1/2 +1/2.*oslo.*unreachable`}),
 		}},
@@ -103,11 +94,25 @@ func (f *fleet) demo(ctx context.Context) error {
 			oslo.show(step{args: greeting, until: `Hello +Oslo`}),
 		}},
 		{title: "Recovery: oslo reconnects, and goes straight to the newest revision", actions: []action{
-			reconnect,
+			f.reconnectOslo,
 			oslo.show(step{args: greeting, until: `Closed +Oslo`}),
 			hub.show(step{tplsync: true, args: status, until: `2/2 +2/2`}),
 		}},
-	})
+	}
+	return runDemo(ctx, `docs/how-to/set-up-a-fleet.md says how to set up your own.`, append(sections, f.failoverSections()...))
+}
+
+func (f *fleet) disconnectOslo(context.Context) error {
+	fmt.Println("\n(The line between oslo and the hub goes down.)")
+	f.outage = f.hubProxy.Intercept(apiproxy.Any, apiproxy.Fail(http.StatusBadGateway))
+	f.hubProxy.Disconnect()
+	return nil
+}
+
+func (f *fleet) reconnectOslo(context.Context) error {
+	fmt.Println("\n(The line between oslo and the hub is back.)")
+	f.outage.Remove()
+	return nil
 }
 
 func (f *fleet) joinBerlin(ctx context.Context) error {

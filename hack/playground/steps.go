@@ -110,9 +110,9 @@ func (s step) check(output string, runErr error) error {
 	return nil
 }
 
-// quoted quotes the JSON in args, so that they can be pasted into a shell.
+// quoted quotes the JSON and the indexes in args, so that they can be pasted into a shell.
 func quoted(args string) string {
-	return regexp.MustCompile(`\S*[{"]\S*`).ReplaceAllString(args, "'$0'")
+	return regexp.MustCompile(`\S*[{"[]\S*`).ReplaceAllString(args, "'$0'")
 }
 
 // ANSI text styles.
