@@ -33,7 +33,7 @@ fuzz: ## Run each fuzz test for FUZZTIME
 		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; \
 	done
 
-soak: ## Inject faults for long, with kills of the real programs (SOAKFLAGS='-rounds 1 -faults 0' for a short run)
+soak: ## Inject faults for long, with kills of the real programs (SOAKFLAGS='-rounds 1 -faults 0 -scenes 3' for a short run)
 	go test -tags soak -count=1 -timeout 2h -run TestSoak -v ./test/faults $(SOAKFLAGS)
 
 lint: ## Run golangci-lint on all code
