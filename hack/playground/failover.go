@@ -42,7 +42,7 @@ func (f *fleet) failoverSections() []section {
 			hub.show(step{tplsync: true, args: checkoutStatus, until: `2/2 +2/2`}),
 		}},
 		{title: "Rebalance: replicas go back to oslo only when you ask", actions: []action{
-			hub.show(step{tplsync: true, args: "-n shop rebalance checkout"}),
+			hub.show(step{tplsync: true, args: "-n shop rebalance checkout --wait=false"}),
 			oslo.showReplicas(2), oslo.startPods,
 			berlin.showReplicas(4), berlin.startPods,
 			hub.show(step{tplsync: true, args: checkoutStatus, until: `2/2 +2/2`}),
