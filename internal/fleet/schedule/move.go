@@ -20,7 +20,7 @@ var stateWords = map[State]string{Gone: "is no longer a member", Draining: "is b
 // during another includes the rest of that one.
 type Move struct {
 	v1alpha1.Move
-	// From and To have the members that lose and that gain, until all of the latter are healthy.
+	// From and To have the members that lose and that gain, until all of the latter are healthy. Both are sorted.
 	From []string `json:"from,omitempty"`
 	To   []string `json:"to,omitempty"`
 	// Urgent is set meanwhile if a member that loses is lost, draining or gone.
@@ -28,7 +28,10 @@ type Move struct {
 }
 
 // Holds reports whether a member must keep what it has, because others are not healthy yet.
-func (m Move) Holds(member string) bool { return slices.Contains(m.From, member) }
+func (m Move) Holds(member string) bool { return hasSorted(m.From, member) }
+
+// Gains reports whether a member is to take what others lose.
+func (m Move) Gains(member string) bool { return hasSorted(m.To, member) }
 
 // moveBetween returns the move of next. Without a reason, the state of the members that lose gives one.
 func moveBetween(current, next Schedule, reason string, facts Facts) Move {

@@ -78,14 +78,14 @@ type Workload struct {
 }
 
 // Has reports whether a member is chosen.
-func (s Schedule) Has(member string) bool {
-	_, found := slices.BinarySearch(s.Members, member)
-	return found
-}
+func (s Schedule) Has(member string) bool { return hasSorted(s.Members, member) }
 
 // HasLost reports whether a member has failed over, and has not returned.
-func (s Schedule) HasLost(member string) bool {
-	_, found := slices.BinarySearch(s.Lost, member)
+func (s Schedule) HasLost(member string) bool { return hasSorted(s.Lost, member) }
+
+// hasSorted does not scan the list, because each step asks about every member.
+func hasSorted(members []string, member string) bool {
+	_, found := slices.BinarySearch(members, member)
 	return found
 }
 

@@ -66,7 +66,7 @@ func Replacements(s *Snapshot) []*Member {
 		return nil
 	}
 	return filter(s.Selected(), func(m *Member) bool {
-		return slices.Contains(s.Schedule.Move.To, m.Name()) && !m.RunsObjects() && m.Payload == nil && m.Blocked.IsZero()
+		return s.Schedule.Move.Gains(m.Name()) && !m.RunsObjects() && m.Payload == nil && m.Blocked.IsZero()
 	})
 }
 
