@@ -126,7 +126,12 @@ func (f *edgeFleet) deliver(ctx context.Context, set objects.Set) (time.Duration
 	spec.Placement = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}
 	// Any variable brings the members' own with it.
 	spec.Variables = map[string]string{"unused": ""}
-	for _, o := range inNamespace("${member_name}", set) {
+	// The API server refuses a variable as an inline object's namespace, so a patch sets it.
+	spec.Patches = []v1alpha1.Patch{{
+		Target: v1alpha1.Selector{Labels: map[string]string{"app.kubernetes.io/part-of": "bench"}},
+		Patch:  `metadata: {namespace: "${member_name}"}`,
+	}}
+	for _, o := range set {
 		spec.Source.Inline = append(spec.Source.Inline, runtime.RawExtension{Object: o.Unstructured()})
 	}
 	document, err := json.Marshal(subscription)
