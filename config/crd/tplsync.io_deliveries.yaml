@@ -359,6 +359,24 @@ spec:
                             from.
                           maxLength: 512
                           type: string
+                        scope:
+                          description: Scope says which objects the rule covers. The
+                            default is Delivered.
+                          enum:
+                          - Delivered
+                          - Namespace
+                          type: string
+                        secrets:
+                          description: |-
+                            Secrets are the paths of fields that name Secrets in the object's namespace, such as
+                            ".status.resources[*].name". Those Secrets are saved and restored with the state.
+                          items:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
                         target:
                           description: Target selects the objects. The first rule
                             that matches an object applies to it.

@@ -62,7 +62,7 @@ func acknowledgement(d *v1alpha1.Delivery, p progress) v1alpha1.DeliveryStatus {
 	failures := slices.Concat(p.state.Failures, status.Failures(p.host.Objects))
 	result.Failures = failures[:min(len(failures), status.MaxListed)]
 	_, notes := splitNotes(p.record().Revision)
-	result.Warnings = status.Bounded(slices.Concat(notes, status.Warnings(p.host.Objects)), status.MaxListed)
+	result.Warnings = status.Bounded(slices.Concat(notes, p.state.Warnings, status.Warnings(p.host.Objects)), status.MaxListed)
 
 	notApplied, notHealthy := readiness(d, p)
 	if d.Spec.Remove == "" && p.notReceived.IsZero() {

@@ -62,7 +62,7 @@ func (a *applier) apply(ctx context.Context, d *v1alpha1.Delivery, p *progress) 
 func (a *applier) ensureOrder(ctx context.Context, d *v1alpha1.Delivery, revision string, p *progress) error {
 	order := request{
 		id:   revision,
-		send: func() error { return a.submit(ctx, d, revision, p.hasRecord()) },
+		send: func() error { return a.submit(ctx, d, revision, hasOrder(p.host)) },
 		accepted: func() bool {
 			record := p.record()
 			recorded, _ := splitNotes(record.Revision)
@@ -105,6 +105,11 @@ func (a *applier) submit(ctx context.Context, d *v1alpha1.Delivery, revision str
 	order, err := a.newOrder(ctx, d, revision)
 	if err != nil {
 		return err
+	}
+	if !hasRecord {
+		if err := a.recreateFirst(ctx, d, &order); err != nil {
+			return err
+		}
 	}
 	// A chart's release has chosen its operation, and a member that joins during a rollback installs.
 	if d.Spec.Rollback && !d.Spec.Payload.Chart && hasRecord && order.Hooks.Operation != synchronizer.OperationVacate {

@@ -85,7 +85,7 @@ func (c *chartRenderer) postRender(ctx context.Context, content payload.Content,
 // prepare returns the release's objects. hubRendered has those that the hub once rendered
 // from the same chart and values, or is nil.
 func (c *chartRenderer) prepare(ctx context.Context, d *v1alpha1.Delivery, chart release.Chart, hubRendered []*unstructured.Unstructured) (release.Result, error) {
-	stored, err := release.Load(ctx, c.driver.engine, c.driver.host)
+	stored, err := c.driver.loadRelease(ctx)
 	if err != nil {
 		return release.Result{}, err
 	}

@@ -112,7 +112,9 @@ func (r refusal) next(requestID string, err error, now time.Time) refusal {
 	downloaded := !errors.Is(err, tenant.ErrNoAccount)
 	policy := refusalRetry
 	pauseGrows := downloaded && status.For(next.err).Stalled
-	if _, ok := errors.AsType[renderError](err); ok {
+	_, rendering := errors.AsType[renderError](err)
+	_, restoring := errors.AsType[restoreError](err)
+	if rendering || restoring {
 		policy = renderRetry
 		pauseGrows = true
 	}

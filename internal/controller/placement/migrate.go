@@ -1,11 +1,14 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/controller/placement/plan"
+	"github.com/tplsync/tplsync/internal/fleet/state"
+	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
@@ -75,7 +78,13 @@ func (mg *migrator) prepareTarget(ctx context.Context, s *plan.Snapshot, prep *p
 		}
 		checked = trial
 	}
-	target.Problem = plan.CheckTarget(mg.state.migration, checked)
+	rules, err := state.Parse(s.Subscription.Spec.State, pipeline.TargetNamespace(s.Subscription))
+	if err != nil {
+		target.Problem = status.Stalled(v1alpha1.ReasonInvalidSpec, err.Error())
+		return
+	}
+	unmatched := cmp.Or(checked.UnmatchedRule, mg.state.unmatchedRule(rules, checked.RulesForCreated))
+	target.Problem = plan.CheckTarget(mg.state.migration, unmatched)
 }
 
 // advance stores each step of the migration until it has to wait.

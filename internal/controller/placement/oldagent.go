@@ -52,6 +52,9 @@ func adaptForOldAgent(output pipeline.Output, spec v1alpha1.SubscriptionSpec) (p
 			"its agent is too old for %s, or a rule's failed; upgrade the agent", extension.AnnotationFailed)
 	}
 	for i, rule := range spec.State {
+		if state.IsExtended(rule) {
+			return pipeline.Output{}, failure.Terminalf(v1alpha1.ReasonDeliveryFailed, "%s", plan.TooOldForRule(i))
+		}
 		if !transform.Selector(rule.Target).IsBasic() {
 			return pipeline.Output{}, failure.Terminalf(v1alpha1.ReasonDeliveryFailed,
 				"its agent is too old for the version, the namespace or the selector in state[%d].target; upgrade the agent", i)

@@ -186,6 +186,7 @@ func (p *preparer) encodeTemplates(m *plan.Member, output pipeline.Output, used 
 	}
 	unmatched := stateRules.Unmatched(output.Templates)
 	result := &plan.Payload{Encoded: encoded, Notes: status.Bounded(slices.Concat(unmatched, output.Notes), status.MaxListed), MemberInput: string(used)}
+	result.RulesForCreated = stateRules.OnlyForCreated(output.Templates)
 	if len(unmatched) > 0 {
 		result.UnmatchedRule = unmatched[0]
 	}

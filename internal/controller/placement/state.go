@@ -146,7 +146,7 @@ func (h *hubState) copyEntry(ctx context.Context, secret *corev1.Secret) error {
 		return stored.Err
 	}
 	samePrevious := entry.Previous == nil || bytes.Equal(stored.Previous, entry.Previous)
-	if stored.Exists() && stored.Err == nil && bytes.Equal(stored.Value, entry.Value) && samePrevious {
+	if stored.Exists() && stored.Err == nil && stored.SameContent(entry) && samePrevious {
 		return nil
 	}
 	if entry.Previous == nil {
@@ -201,6 +201,18 @@ func (h *hubState) copyToMember(ctx context.Context, m *plan.Member, role v1alph
 		}
 		return nil
 	})
+}
+
+// unmatchedRule describes the first of the rules at the indexes that matches no saved object, or returns "".
+func (h *hubState) unmatchedRule(rules state.Rules, indexes []int) string {
+	entries := slices.Collect(maps.Values(h.store.All()))
+	for _, i := range indexes {
+		matches := func(stored statestore.Stored) bool { return rules[i].MatchesEntry(stored.Entry) }
+		if !slices.ContainsFunc(entries, matches) {
+			return state.UnmatchedWarning(i)
+		}
+	}
+	return ""
 }
 
 func (h *hubState) status() *v1alpha1.StateStatus {

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/internal/fleet/state"
 	"github.com/tplsync/tplsync/internal/kube/mark"
-	"github.com/tplsync/tplsync/pkg/extension"
 )
 
-// objectCache has the host's objects of the kinds with state, as the watches report them.
-// It is safe for concurrent use.
+// objectCache has the objects of the kinds with state that are no other host's, as the watches
+// report them. It is safe for concurrent use.
 type objectCache struct {
 	owner mark.Hash
 
@@ -52,7 +52,7 @@ func (c *objectCache) replace(at scope, objects []unstructured.Unstructured) {
 	delete(c.watchErrs, at)
 	listed := map[state.Key]bool{}
 	for _, object := range objects {
-		listed[identityOf(&object)] = true
+		listed[state.IdentityOf(&object)] = true
 		c.updateLocked(&object, false)
 	}
 	for identity, object := range c.live {
@@ -70,18 +70,19 @@ func (c *objectCache) update(object *unstructured.Unstructured, deleted bool) {
 }
 
 func (c *objectCache) updateLocked(object *unstructured.Unstructured, deleted bool) {
-	identity := identityOf(object)
+	identity := state.IdentityOf(object)
 	previous, known := c.live[identity]
 	delete(c.live, identity)
 	recreated := known && previous.GetUID() != object.GetUID()
 	if recreated {
 		c.deleted = append(c.deleted, previous)
 	}
-	if !c.owns(object) {
+	current, isOthers := c.identify(object)
+	if isOthers {
 		return
 	}
-	current := stateObject{Unstructured: object, changed: time.Now()}
-	if known && !recreated && sameState(c.rules.For(object), previous.Unstructured, object) {
+	current.changed = time.Now()
+	if known && !recreated && sameState(ruleFor(c.rules, current), previous.Unstructured, object) {
 		current.changed = previous.changed
 	}
 	if deleted {
@@ -91,10 +92,20 @@ func (c *objectCache) updateLocked(object *unstructured.Unstructured, deleted bo
 	}
 }
 
-// owns tells the host's objects from others that have copied their labels.
-func (c *objectCache) owns(object *unstructured.Unstructured) bool {
-	key := mark.Key{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
-	return state.Annotation(object, extension.AnnotationStamp) == c.owner.Stamp(key)
+// identify tells delivered objects from created ones, and reports whether one is another host's.
+func (c *objectCache) identify(object *unstructured.Unstructured) (identified stateObject, isOthers bool) {
+	kind := object.GroupVersionKind().GroupKind()
+	host := hostOf(object, kind, c.owner)
+	identified = stateObject{Unstructured: object, created: stampedBy(object, kind, c.owner) == ""}
+	return identified, host != "" && host != c.owner
+}
+
+// ruleFor returns the first rule that matches an object, or nil.
+func ruleFor(rules state.Rules, object stateObject) *state.Rule {
+	if object.created {
+		return rules.ForCreated(object.Unstructured)
+	}
+	return rules.For(object.Unstructured)
 }
 
 // sameState reports whether two versions of an object agree in the hold and the state.
@@ -109,17 +120,24 @@ func sameState(rule *state.Rule, a, b *unstructured.Unstructured) bool {
 func (c *objectCache) fill(s *snapshot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.deleted = slices.DeleteFunc(c.deleted, func(object stateObject) bool { return s.rules.For(object.Unstructured) == nil })
+	c.deleted = slices.DeleteFunc(c.deleted, func(object stateObject) bool { return ruleFor(s.rules, object) == nil })
 	for _, object := range c.deleted {
-		object.rule = s.rules.For(object.Unstructured)
+		object.rule = ruleFor(s.rules, object)
 		s.deleted = append(s.deleted, object)
 	}
 	s.present = map[state.Key]bool{}
+	s.others = map[types.UID]bool{}
+	inOrder := s.inOrder()
 	for identity, object := range c.live {
-		s.present[identity] = true
-		object.rule = s.rules.For(object.Unstructured)
-		if object.rule != nil {
-			object.pruned = s.isPruned(object.Unstructured)
+		s.present[identity] = !object.created
+		object.rule = ruleFor(s.rules, object)
+		switch {
+		case object.rule == nil:
+		case object.created && inOrder[identity]:
+			// The synchronizer adopts it, or refuses it.
+			s.others[object.GetUID()] = true
+		default:
+			object.pruned = !object.created && s.isPruned(object.Unstructured)
 			s.live = append(s.live, object)
 		}
 	}

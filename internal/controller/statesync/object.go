@@ -9,14 +9,17 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
+	"github.com/tplsync/tplsync/internal/base/panics"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/fleet/state"
+	"github.com/tplsync/tplsync/internal/kube/mark"
 )
 
 const fieldOwner = client.FieldOwner("tplsync-state")
@@ -26,8 +29,60 @@ const fieldOwner = client.FieldOwner("tplsync-state")
 type objectWriter struct {
 	cluster client.Client
 	saved   *savedState
+	owners  *ownerReader
+	secrets *secretCache
+	self    mark.Hash
 	role    v1alpha1.Role
 	epoch   int64
+	purge   purgeStage
+	// createdReady is set once every created object exists, with its state and its owners.
+	createdReady bool
+}
+
+// action is a method of objectWriter.
+type action func(*objectWriter, context.Context, *stateObject) error
+
+// each acts on objects in parallel, and adds the errors to found. It returns the objects
+// that had none, as they are afterwards.
+func (w *objectWriter) each(ctx context.Context, objects []stateObject, act action, found *findings) []stateObject {
+	errs := make([]error, len(objects))
+	var group errgroup.Group
+	group.SetLimit(objectsAtOnce)
+	objects = slices.Clone(objects)
+	for i := range objects {
+		group.Go(func() error {
+			errs[i] = panics.Catch(ctx, func() error { return act(w, ctx, &objects[i]) })
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in errs.
+	var done []stateObject
+	for i, object := range objects {
+		found.addObject(object, errs[i])
+		if errs[i] == nil {
+			done = append(done, object)
+		}
+	}
+	return done
+}
+
+// prepare does for a held, created object what must come before any hold is lifted.
+func (w *objectWriter) prepare(ctx context.Context, object *stateObject) error {
+	if w.role != v1alpha1.RoleRun || !object.isHeldCreated() {
+		return nil
+	}
+	if err := w.restore(ctx, object); err != nil {
+		return err
+	}
+	return w.link(ctx, object)
+}
+
+// awaitCreated keeps an object held while its controller would not find all that it has created.
+func (w *objectWriter) awaitCreated(_ context.Context, object *stateObject) error {
+	if !w.createdReady && object.has(state.AnnotationHeld) {
+		return waitError{reason: "stays held until the objects that controllers had created are restored"}
+	}
+	return nil
 }
 
 // reconcile does what the role asks for one object, until an action fails or has to wait.
@@ -39,10 +94,10 @@ func (w *objectWriter) reconcile(ctx context.Context, object *stateObject) error
 		role = v1alpha1.RoleRun
 	}
 	actionsByRole := map[v1alpha1.Role][]func(context.Context, *stateObject) error{
-		v1alpha1.RoleRun:     {w.restore, w.resume, w.save},
-		v1alpha1.RoleHold:    {w.hold, w.restore, w.save, w.awaitQuiet},
-		v1alpha1.RoleRestore: {w.hold, w.restore},
-		v1alpha1.RoleRetire:  {w.hold, w.awaitQuiet, w.removeFinalizers},
+		v1alpha1.RoleRun:     {w.awaitCreated, w.restore, w.link, w.resume, w.save},
+		v1alpha1.RoleHold:    {w.hold, w.awaitCreated, w.restore, w.save, w.awaitQuiet},
+		v1alpha1.RoleRestore: {w.hold, w.restore, w.link},
+		v1alpha1.RoleRetire:  {w.hold, w.awaitQuiet, w.removeFinalizers, w.deleteRetired},
 	}
 	for _, act := range actionsByRole[role] {
 		if err := act(ctx, object); err != nil {
@@ -50,18 +105,6 @@ func (w *objectWriter) reconcile(ctx context.Context, object *stateObject) error
 		}
 	}
 	return nil
-}
-
-// save stores the object's state if it has changed. Only the active member saves.
-func (w *objectWriter) save(ctx context.Context, object *stateObject) error {
-	if w.role == v1alpha1.RoleRestore || w.role == v1alpha1.RoleRetire || object.isBlank() {
-		return nil
-	}
-	value := object.rule.Value(object.Unstructured)
-	if len(value) > state.MaxValue {
-		return tooLargeError(len(value))
-	}
-	return w.saved.put(ctx, object.rule.Key(object.Unstructured), w.epoch, value)
 }
 
 // restore gives a new object its saved state. At a migration's target it also replaces
@@ -75,15 +118,35 @@ func (w *objectWriter) restore(ctx context.Context, object *stateObject) error {
 	if err != nil {
 		return err
 	}
-	if stored.Exists() && w.shouldRestore(*object, stored.Entry) {
-		if err := w.writeState(ctx, object, stored.Value); err != nil {
+	// The entry of a created object that has gone says nothing about a new one of its name.
+	if stored.Exists() && (!object.created || stored.Object != nil) {
+		if err := w.restoreFrom(ctx, object, stored.Entry); err != nil {
 			return err
 		}
 	}
 	if !isNew {
 		return nil
 	}
-	return w.patchMetadata(ctx, object, "marking it restored", "annotations", map[string]*string{state.AnnotationUnrestored: nil})
+	restored := metadata{"annotations": metadata{state.AnnotationUnrestored: nil}}
+	// The fields go back to the controllers that had applied them. A creation would have taken them over.
+	if manifest := stored.Manifest(); object.created && manifest != nil && len(manifest.GetManagedFields()) > 0 {
+		restored["managedFields"] = manifest.GetManagedFields()
+	}
+	return w.patchMetadata(ctx, object, "marking it restored", restored)
+}
+
+func (w *objectWriter) restoreFrom(ctx context.Context, object *stateObject, saved state.Entry) error {
+	if w.shouldRestore(*object, saved) {
+		if err := w.writeState(ctx, object, saved.Value); err != nil {
+			return err
+		}
+	}
+	return w.restoreSecrets(ctx, object, saved)
+}
+
+// isMigrated reports whether the current migration has brought an entry.
+func (w *objectWriter) isMigrated(saved state.Entry) bool {
+	return w.role == v1alpha1.RoleRestore && saved.Epoch == w.epoch
 }
 
 // shouldRestore reports whether a saved entry replaces what the object has. State that this
@@ -93,7 +156,7 @@ func (w *objectWriter) shouldRestore(object stateObject, saved state.Entry) bool
 	switch {
 	case bytes.Equal(saved.Value, value):
 		return false
-	case w.role == v1alpha1.RoleRestore && saved.Epoch == w.epoch:
+	case w.isMigrated(saved):
 		return true
 	case saved.Value == nil:
 		return false
@@ -120,21 +183,35 @@ func (w *objectWriter) writeState(ctx context.Context, object *stateObject, valu
 // hold pauses the object's controller. It does not leave that to the synchronizer, whose
 // apply may be waiting for an earlier wave.
 func (w *objectWriter) hold(ctx context.Context, object *stateObject) error {
-	if object.rule.IsHeld(object.Unstructured) {
+	annotations := metadata{}
+	if !object.rule.IsHeld(object.Unstructured) {
+		object.changed = time.Now()
+		annotations[object.rule.Hold.Annotation] = object.rule.Hold.Value
+		annotations[state.AnnotationHeld] = "true"
+	}
+	if object.created && !object.isHeldCreated() {
+		annotations[state.AnnotationHeldFor] = w.self
+	}
+	if len(annotations) == 0 {
 		return nil
 	}
-	object.changed = time.Now()
-	annotations := map[string]string{object.rule.Hold.Annotation: object.rule.Hold.Value, state.AnnotationHeld: "true"}
-	return w.patchMetadata(ctx, object, "holding it", "annotations", annotations)
+	return w.patchMetadata(ctx, object, "holding it", metadata{"annotations": annotations})
 }
 
 // resume removes a hold that tplsync has set.
 func (w *objectWriter) resume(ctx context.Context, object *stateObject) error {
-	if !object.has(state.AnnotationHeld) || object.has(state.AnnotationHeldByTemplate) {
+	annotations := metadata{}
+	if object.isHeldByUs() {
+		annotations[object.rule.Hold.Annotation] = nil
+		annotations[state.AnnotationHeld] = nil
+	}
+	if object.isHeldCreated() {
+		annotations[state.AnnotationHeldFor] = nil
+	}
+	if len(annotations) == 0 {
 		return nil
 	}
-	annotations := map[string]*string{object.rule.Hold.Annotation: nil, state.AnnotationHeld: nil}
-	return w.patchMetadata(ctx, object, "removing its hold", "annotations", annotations)
+	return w.patchMetadata(ctx, object, "removing its hold", metadata{"annotations": annotations})
 }
 
 // awaitQuiet waits until the held object's state has stopped changing.
@@ -146,18 +223,20 @@ func (w *objectWriter) awaitQuiet(_ context.Context, object *stateObject) error 
 	return nil
 }
 
-// removeFinalizers is the only place where tplsync removes another controller's finalizer.
-func (w *objectWriter) removeFinalizers(ctx context.Context, object *stateObject) error {
-	kept := slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return slices.Contains(object.rule.Finalizers, name) })
-	if len(kept) == len(object.GetFinalizers()) {
-		return nil
+func (w *objectWriter) delete(ctx context.Context, object *unstructured.Unstructured, doing string) error {
+	guard := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+	if err := w.cluster.Delete(ctx, object.DeepCopy(), guard); err != nil {
+		return writeError(doing, err)
 	}
-	return w.patchMetadata(ctx, object, "removing its finalizers", "finalizers", kept)
+	return nil
 }
 
-func (w *objectWriter) patchMetadata(ctx context.Context, object *stateObject, doing, field string, value any) error {
-	metadata := map[string]any{"resourceVersion": object.GetResourceVersion(), field: value}
-	patch, err := json.Marshal(map[string]any{"metadata": metadata})
+// metadata is part of a merge patch. A nil value removes its field.
+type metadata map[string]any
+
+func (w *objectWriter) patchMetadata(ctx context.Context, object *stateObject, doing string, fields metadata) error {
+	fields["resourceVersion"] = object.GetResourceVersion()
+	patch, err := json.Marshal(map[string]any{"metadata": fields})
 	if err != nil {
 		return err
 	}
@@ -175,7 +254,7 @@ func (w *objectWriter) patchMetadata(ctx context.Context, object *stateObject, d
 // writeError turns a lost race into a wait, because the watch will report the other write.
 func writeError(doing string, err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return waitError{reason: "has just changed"}
+		return errChanged
 	}
 	return fmt.Errorf("%s: %w", doing, fleet.Redact(err))
 }

@@ -19,6 +19,7 @@ type Result struct {
 	// NotReady is what the role still waits for.
 	NotReady status.NotReady
 	Failures []v1alpha1.Failure
+	Warnings []string
 	// MayPurge is set once every object is ready to be removed.
 	MayPurge bool
 	// Again and Err are the results for a runner.Step.
@@ -34,6 +35,14 @@ type waitError struct {
 }
 
 func (w waitError) Error() string { return w.reason }
+
+// errChanged is a lost race. Usually a watch reports the other write.
+var errChanged = waitError{reason: "has just changed", recheck: time.Second}
+
+// failed is the result of a step that could not begin.
+func failed(err error) Result {
+	return Result{NotReady: status.Stalled(v1alpha1.ReasonStateFailed, err.Error()), Err: err}
+}
 
 // tooLargeError is the size in bytes of a state that cannot be saved. It is not retried.
 type tooLargeError int
@@ -51,6 +60,7 @@ func isFinal(err error) bool {
 // findings collects the waits and failures of one step.
 type findings struct {
 	waits    []string
+	warnings []string
 	failures []v1alpha1.Failure
 	// errs are the failures that are retried.
 	errs        []error
@@ -74,6 +84,10 @@ func (f *findings) add(err error) {
 
 // addObject records how the work on one object ended.
 func (f *findings) addObject(object stateObject, err error) {
+	for _, owner := range object.missingOwners {
+		f.warnings = append(f.warnings, owner.warning)
+		f.again = runner.Soonest(f.again, owner.recheck)
+	}
 	if !isFinal(err) {
 		f.add(fmt.Errorf("%s: %w", object.name(), err))
 	}
@@ -93,10 +107,11 @@ func (f *findings) addObject(object stateObject, err error) {
 // result sorts the findings, so that the same findings never cause a new acknowledgement.
 func (f *findings) result() Result {
 	slices.Sort(f.waits)
+	slices.Sort(f.warnings)
 	slices.SortFunc(f.failures, func(a, b v1alpha1.Failure) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	r := Result{Failures: f.failures, MayPurge: !f.blocksPurge, Again: f.again, Err: errors.Join(f.errs...)}
+	r := Result{Failures: f.failures, Warnings: slices.Compact(f.warnings), MayPurge: !f.blocksPurge, Again: f.again, Err: errors.Join(f.errs...)}
 	switch {
 	case len(f.failures) > 0:
 		first := f.failures[0]

@@ -1,11 +1,15 @@
 package statesync
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/internal/fleet/state"
 	"github.com/tplsync/tplsync/internal/fleet/statestore"
@@ -40,23 +44,73 @@ func (s *savedState) get(key state.Key) (statestore.Stored, error) {
 	return stored, stored.Err
 }
 
-// put saves a value, unless it is saved already.
-func (s *savedState) put(ctx context.Context, key state.Key, epoch int64, value []byte) error {
-	stored := s.store.Get(key)
+// put saves an entry, unless its content is saved already.
+func (s *savedState) put(ctx context.Context, entry state.Entry, epoch int64) error {
+	stored := s.store.Get(entry.Key)
 	switch {
 	case errors.Is(stored.Err, state.ErrNewer):
 		return stored.Err
-	case bytes.Equal(stored.Value, value):
+	case stored.SameContent(entry):
 		return nil
+	case entry.Size() > state.MaxValue:
+		return tooLargeError(entry.Size())
 	case stored.Epoch > epoch:
 		return waitError{reason: "its state belongs to a later epoch"}
 	}
-	entry := stored.With(value)
-	entry.Key = key
 	entry.Epoch = epoch
 	if err := s.store.Put(ctx, entry); err != nil {
 		s.invalidate()
 		return fmt.Errorf("saving its state: %w", err)
+	}
+	return nil
+}
+
+// withManifests returns the entries of created objects, the most recently saved first.
+func (s *savedState) withManifests() []state.Entry {
+	var entries []state.Entry
+	for _, stored := range s.store.All() {
+		if stored.Object != nil {
+			entries = append(entries, stored.Entry)
+		}
+	}
+	slices.SortFunc(entries, func(a, b state.Entry) int { return cmp.Or(b.Saved.Compare(a.Saved), cmp.Compare(a.Purpose, b.Purpose)) })
+	return entries
+}
+
+// uids returns the UIDs of the created objects that have been saved.
+func (s *savedState) uids() map[types.UID]bool {
+	uids := map[types.UID]bool{}
+	for _, entry := range s.withManifests() {
+		uids[entry.UID] = true
+	}
+	return uids
+}
+
+// createdObjects returns the manifests that a rule matches, except those with the given identities.
+func (s *savedState) createdObjects(rules state.Rules, except map[state.Key]bool) []stateObject {
+	var objects []stateObject
+	taken := maps.Clone(except)
+	for _, entry := range s.withManifests() {
+		if taken[entry.Identity()] {
+			continue
+		}
+		manifest := entry.Manifest()
+		if rule := rules.ForCreated(manifest); rule != nil && rule.Key(manifest) == entry.Key {
+			taken[entry.Identity()] = true
+			objects = append(objects, stateObject{Unstructured: manifest, created: true, rule: rule})
+		}
+	}
+	return objects
+}
+
+// firstError returns why an entry cannot be read, if any cannot.
+func (s *savedState) firstError() error {
+	all := s.store.All()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if err := all[name].Err; err != nil {
+			s.invalidate()
+			return err
+		}
 	}
 	return nil
 }
@@ -66,9 +120,7 @@ func (s *savedState) objectsWithState() map[state.Key]bool {
 	identities := map[state.Key]bool{}
 	for _, stored := range s.store.All() {
 		if stored.Value != nil {
-			identity := stored.Key
-			identity.Purpose = ""
-			identities[identity] = true
+			identities[stored.Identity()] = true
 		}
 	}
 	return identities

@@ -19,7 +19,7 @@ func TestCheckCompleteness(t *testing.T) {
 		t.Fatal(err)
 	}
 	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Network", "metadata": map[string]any{"name": "net"}}}
-	justIt := map[state.Key]bool{identityOf(object): true}
+	justIt := map[state.Key]bool{state.IdentityOf(object): true}
 	reported := func(health report.Health, reason report.Reason) report.Status {
 		objects := []report.Object{{APIVersion: "v1", Kind: "Network", Name: "net", Health: health, Reason: reason}}
 		return report.Status{Sources: []report.Source{{}}, Result: report.Result{Objects: objects}}
@@ -57,7 +57,7 @@ func TestCheckCompleteness(t *testing.T) {
 			want:     "[Network net: was pruned, and has to go first]",
 		},
 		"a purge is not over before the watch has seen the deletions": {
-			snapshot: snapshot{role: v1alpha1.RoleRun, removing: true, live: []stateObject{{Unstructured: object}}},
+			snapshot: snapshot{role: v1alpha1.RoleRun, removal: v1alpha1.DeletionDelete, live: []stateObject{{Unstructured: object}}},
 			want:     "[Network net: its last state has not been seen yet]",
 		},
 	} {

@@ -1,6 +1,7 @@
 package statesync
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -10,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,10 +34,20 @@ type watcher struct {
 	account string
 	cluster client.WithWatch
 	cache   *objectCache
+	kinds   *kindFinder
+	owners  *ownerReader
+	secrets *secretCache
 	wake    func()
 	watches *runner.Group[scope]
-	// versions has the API version in which each scope is watched.
-	versions map[scope]string
+	// queries says how each scope is watched.
+	queries map[scope]query
+}
+
+// query is how a scope is listed.
+type query struct {
+	version string
+	// withCreated also lists the objects that lack the host's label.
+	withCreated bool
 }
 
 // scope is what one watch covers.
@@ -58,40 +71,70 @@ func newWatcher(ctx context.Context, options Options, account string) (*watcher,
 	if err != nil {
 		return nil, err
 	}
+	bounded := rest.CopyConfig(config)
+	bounded.Timeout = discoveryTimeout
+	apis, err := discovery.NewDiscoveryClientForConfig(bounded)
+	if err != nil {
+		return nil, err
+	}
 	owner := mark.NewOwner(fleet.SynchronizerID(options.Member), options.Host, "")
 	return &watcher{
-		account:  account,
-		cluster:  cluster,
-		cache:    newObjectCache(owner.Hash),
-		wake:     options.Wake,
-		watches:  runner.NewGroup[scope](ctx),
-		versions: map[scope]string{},
+		account: account,
+		cluster: cluster,
+		cache:   newObjectCache(owner.Hash),
+		wake:    options.Wake,
+		watches: runner.NewGroup[scope](ctx),
+		queries: map[scope]query{},
+		kinds:   &kindFinder{discovery: apis, found: map[kindTarget][]schema.GroupVersionKind{}},
+		owners:  &ownerReader{cluster: cluster, self: owner.Hash, origins: map[types.UID]origin{}},
+		secrets: newSecretCache(ctx, cluster, options.Wake),
 	}, nil
 }
 
-// ensureWatches starts the watches that the objects need. It stops none, because an
-// object's last state arrives after the object has left the order.
-func (w *watcher) ensureWatches(ctx context.Context, rules state.Rules, objects []report.Object) {
-	w.cache.setRules(rules)
-	done := map[scope]bool{}
-	for _, object := range objects {
+func (w *watcher) stop() {
+	w.watches.Shutdown()
+	w.secrets.watches.Shutdown()
+}
+
+// ensureWatches starts the watches that the objects and the rules need. It stops none, because
+// an object's last state arrives after the object has left the order. It returns an error for
+// each rule whose created objects cannot be watched.
+func (w *watcher) ensureWatches(ctx context.Context, s snapshot, targetNamespace string) []error {
+	w.cache.setRules(s.rules)
+	wanted := map[scope]query{}
+	for _, object := range s.host.Objects {
 		at := scopeOf(reportedIdentity(object))
 		unserved := object.Reason == report.ReasonUnknownKind || object.Reason == report.ReasonUnservedVersion
-		if done[at] || unserved || !rules.MayMatch(at.kind.Group, at.kind.Kind) {
-			continue
-		}
-		done[at] = true
-		version := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Version
-		if w.versions[at] != version {
-			w.start(ctx, at, version)
+		if _, done := wanted[at]; !done && !unserved && s.rules.MayMatch(at.kind.Group, at.kind.Kind) {
+			wanted[at] = query{version: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Version}
 		}
 	}
+	var errs []error
+	for i := range s.rules {
+		if !s.rules[i].CoversCreated() {
+			continue
+		}
+		kinds, err := w.kinds.find(&s.rules[i])
+		if err != nil {
+			errs = append(errs, fmt.Errorf("state[%d]: %w", i, err))
+		}
+		for _, kind := range kinds {
+			at := scope{kind: kind.GroupKind(), namespace: targetNamespace}
+			wanted[at] = query{version: cmp.Or(wanted[at].version, kind.Version), withCreated: true}
+		}
+	}
+	for at, q := range wanted {
+		if w.queries[at] != q {
+			w.start(ctx, at, q)
+		}
+	}
+	return errs
 }
 
 // start replaces a scope's watch, and waits until its first list has succeeded or failed.
-func (w *watcher) start(ctx context.Context, at scope, version string) {
+func (w *watcher) start(ctx context.Context, at scope, q query) {
 	w.watches.Stop(at)
-	w.versions[at] = version
+	w.queries[at] = q
 	w.cache.setError(at, waitError{reason: "the objects with state have not been listed yet"})
 	attempted := make(chan struct{})
 	markAttempted := sync.OnceFunc(func() { close(attempted) })
@@ -100,7 +143,7 @@ func (w *watcher) start(ctx context.Context, at scope, version string) {
 		w.wake()
 	}
 	w.watches.Go(at, func(ctx context.Context) {
-		runner.New().Run(ctx, func(ctx context.Context) (time.Duration, error) { return w.watch(ctx, at, version, notify) })
+		runner.New().Run(ctx, func(ctx context.Context) (time.Duration, error) { return w.watch(ctx, at, q, notify) })
 	})
 	select {
 	case <-attempted:
@@ -109,8 +152,8 @@ func (w *watcher) start(ctx context.Context, at scope, version string) {
 }
 
 // watch lists and watches a scope once. It calls notify after each change to the cache.
-func (w *watcher) watch(ctx context.Context, at scope, version string, notify func()) (time.Duration, error) {
-	list, options := w.query(at, version)
+func (w *watcher) watch(ctx context.Context, at scope, q query, notify func()) (time.Duration, error) {
+	list, options := w.list(at, q)
 	listed := func() {
 		w.cache.replace(at, list.Items)
 		list.Items = nil
@@ -139,23 +182,24 @@ func (w *watcher) verify(ctx context.Context, s snapshot) error {
 	outOfDate := waitError{reason: "an object has just changed", recheck: time.Second}
 	unconfirmed := map[state.Key]stateObject{}
 	for _, object := range s.live {
-		unconfirmed[identityOf(object.Unstructured)] = object
+		unconfirmed[state.IdentityOf(object.Unstructured)] = object
 	}
-	for at, version := range w.versions {
-		list, options := w.query(at, version)
+	for at, q := range w.queries {
+		list, options := w.list(at, q)
 		if err := w.cluster.List(ctx, list, options...); err != nil && !isUnserved(err) {
 			return fmt.Errorf("listing %s: %w", at.kind, fleet.Redact(err))
 		}
 		for _, object := range list.Items {
-			rule := s.rules.For(&object)
-			if rule == nil || !w.cache.owns(&object) {
+			identified, isOthers := w.cache.identify(&object)
+			rule := ruleFor(s.rules, identified)
+			if rule == nil || isOthers || s.others[object.GetUID()] {
 				continue
 			}
-			cached, known := unconfirmed[identityOf(&object)]
+			cached, known := unconfirmed[state.IdentityOf(&object)]
 			if !known || cached.GetUID() != object.GetUID() || !sameState(rule, cached.Unstructured, &object) {
 				return outOfDate
 			}
-			delete(unconfirmed, identityOf(&object))
+			delete(unconfirmed, state.IdentityOf(&object))
 		}
 	}
 	if len(unconfirmed) > 0 {
@@ -164,9 +208,12 @@ func (w *watcher) verify(ctx context.Context, s snapshot) error {
 	return nil
 }
 
-func (w *watcher) query(at scope, version string) (*unstructured.UnstructuredList, []client.ListOption) {
+func (w *watcher) list(at scope, q query) (*unstructured.UnstructuredList, []client.ListOption) {
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(at.kind.WithVersion(version))
+	list.SetGroupVersionKind(at.kind.WithVersion(q.version))
+	if q.withCreated {
+		return list, []client.ListOption{client.InNamespace(at.namespace)}
+	}
 	owned := client.MatchingLabels{extension.LabelOwner: string(w.cache.owner)}
 	return list, []client.ListOption{client.InNamespace(at.namespace), owned}
 }

@@ -18,7 +18,9 @@ import (
 
 // These formats are stored, and are read by other releases.
 const (
-	version = 1
+	// A Secret has the lowest version that holds its content. Version 2 adds an entry's object and Secrets.
+	firstVersion  = 1
+	newestVersion = 2
 
 	// HoldsEntry and holdsMigration are values of fleet.LabelHolds.
 	HoldsEntry     = "state"
@@ -27,8 +29,10 @@ const (
 	keyHeader   = "header"
 	keyValue    = "state"
 	keyPrevious = "previous"
+	keyObject   = "object"
+	keySecrets  = "secrets"
 
-	// MaxValue lets a value and the one before it fit in one Secret.
+	// MaxValue bounds an entry's Size, so that it fits in one Secret with the value before.
 	MaxValue = 500 << 10
 )
 
@@ -45,6 +49,12 @@ type Key struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Purpose   string `json:"purpose"`
+}
+
+// Identity returns the key without its purpose.
+func (k Key) Identity() Key {
+	k.Purpose = ""
+	return k
 }
 
 // SecretName names the key's entry, in the manager's namespace and in a member's.
@@ -66,6 +76,23 @@ type Entry struct {
 	// Value is JSON, or nil once the state is cleared. Previous is the last value before it.
 	Value    []byte `json:"-"`
 	Previous []byte `json:"-"`
+
+	// Object is the manifest of a created object, or nil. UID is the object's when it was
+	// saved, and Held says whether tplsync held it then.
+	Object []byte    `json:"-"`
+	UID    types.UID `json:"uid,omitempty"`
+	Held   bool      `json:"held,omitempty"`
+	// Secrets is a JSON list of the Secrets that the object names, or nil.
+	Secrets []byte `json:"-"`
+}
+
+// Size returns the bytes that a restore needs.
+func (e Entry) Size() int { return len(e.Value) + len(e.Object) + len(e.Secrets) }
+
+// SameContent reports whether two entries say the same of an object, whenever they were written.
+func (e Entry) SameContent(other Entry) bool {
+	sameObject := bytes.Equal(e.Object, other.Object) && e.UID == other.UID && e.Held == other.Held
+	return sameObject && bytes.Equal(e.Value, other.Value) && bytes.Equal(e.Secrets, other.Secrets)
 }
 
 // With returns the entry after a change to value.
@@ -79,11 +106,15 @@ func (e Entry) With(value []byte) Entry {
 
 // Secret returns the stored form.
 func (e Entry) Secret(namespace string, host types.NamespacedName) *corev1.Secret {
+	version := firstVersion
+	if e.Object != nil || e.Secrets != nil {
+		version = newestVersion
+	}
 	secret := newSecret(namespace, e.SecretName(host), host, HoldsEntry, struct {
 		Version int `json:"version"`
 		Entry
 	}{Version: version, Entry: e})
-	for key, value := range map[string][]byte{keyValue: e.Value, keyPrevious: e.Previous} {
+	for key, value := range map[string][]byte{keyValue: e.Value, keyPrevious: e.Previous, keyObject: e.Object, keySecrets: e.Secrets} {
 		if value != nil {
 			secret.Data[key] = bytes.Clone(value)
 		}
@@ -94,15 +125,29 @@ func (e Entry) Secret(namespace string, host types.NamespacedName) *corev1.Secre
 // EntryOf undoes Secret. An entry that is stored under another key's name counts as damaged.
 func EntryOf(secret *corev1.Secret, host types.NamespacedName) (Entry, error) {
 	var e Entry
-	if err := readHeader(secret, &e); err != nil {
+	if err := readHeader(secret, newestVersion, &e); err != nil {
 		return Entry{}, unreadable(secret, err)
 	}
 	e.Value = secret.Data[keyValue]
 	e.Previous = secret.Data[keyPrevious]
-	if secret.Name != e.SecretName(host) || !isValid(e.Value) || !isValid(e.Previous) {
+	e.Object = secret.Data[keyObject]
+	e.Secrets = secret.Data[keySecrets]
+	if secret.Name != e.SecretName(host) || !e.isSound() {
 		return Entry{}, unreadable(secret, ErrDamaged)
 	}
 	return e, nil
+}
+
+func (e Entry) isSound() bool {
+	switch {
+	case e.Size() > MaxValue:
+		return false
+	case e.Object != nil && e.Manifest() == nil:
+		return false
+	case e.Secrets != nil && len(e.SavedSecrets()) == 0:
+		return false
+	}
+	return isValid(e.Value) && isValid(e.Previous)
 }
 
 func isValid(value []byte) bool {
@@ -120,13 +165,13 @@ func (m Migration) Secret(namespace string, host types.NamespacedName) *corev1.S
 	return newSecret(namespace, MigrationName(host), host, holdsMigration, struct {
 		Version int `json:"version"`
 		Migration
-	}{Version: version, Migration: m})
+	}{Version: firstVersion, Migration: m})
 }
 
 // MigrationOf undoes Secret.
 func MigrationOf(secret *corev1.Secret) (Migration, error) {
 	var m Migration
-	if err := readHeader(secret, &m); err != nil {
+	if err := readHeader(secret, firstVersion, &m); err != nil {
 		return Migration{}, unreadable(secret, err)
 	}
 	return m, nil
@@ -144,15 +189,15 @@ func newSecret[T any](namespace, name string, host types.NamespacedName, holds s
 	}
 }
 
-func readHeader[T any](secret *corev1.Secret, header *T) error {
+func readHeader[T any](secret *corev1.Secret, newest int, header *T) error {
 	var format struct {
 		Version int `json:"version"`
 	}
 	err := json.Unmarshal(secret.Data[keyHeader], &format)
 	switch {
-	case err == nil && format.Version > version:
+	case err == nil && format.Version > newest:
 		return ErrNewer
-	case err != nil || format.Version != version || json.Unmarshal(secret.Data[keyHeader], header) != nil:
+	case err != nil || format.Version < firstVersion || json.Unmarshal(secret.Data[keyHeader], header) != nil:
 		return ErrDamaged
 	}
 	return nil

@@ -57,7 +57,7 @@ func TestWhatIsNoSoundEntry(t *testing.T) {
 		want error
 	}{
 		"no header":       {func(s *corev1.Secret) { delete(s.Data, keyHeader) }, ErrDamaged},
-		"a newer format":  {func(s *corev1.Secret) { s.Data[keyHeader] = []byte(`{"version": 2, "epoch": "other"}`) }, ErrNewer},
+		"a newer format":  {func(s *corev1.Secret) { s.Data[keyHeader] = []byte(`{"version": 3, "epoch": "other"}`) }, ErrNewer},
 		"another's name":  {func(s *corev1.Secret) { s.Name = Key{}.SecretName(host) }, ErrDamaged},
 		"a torn value":    {func(s *corev1.Secret) { s.Data[keyValue] = []byte(`{"id":`) }, ErrDamaged},
 		"too much before": {func(s *corev1.Secret) { s.Data[keyPrevious] = bytes.Repeat([]byte("1"), MaxValue+1) }, ErrDamaged},

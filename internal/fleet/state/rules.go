@@ -33,8 +33,10 @@ const defaultQuiet = 10 * time.Second
 // Rule is a StateRule with its target and its paths parsed.
 type Rule struct {
 	v1alpha1.StateRule
-	target        *transform.Matcher
-	path, purpose objpath.Path
+	target          *transform.Matcher
+	path, purpose   objpath.Path
+	secrets         []objpath.Path
+	targetNamespace string
 }
 
 // Rules are in the order of the spec.
@@ -69,7 +71,7 @@ func parseRule(spec v1alpha1.StateRule, targetNamespace string) (Rule, error) {
 			return Rule{}, errors.New("path: cannot lead into a list, since a new object has no entry to restore")
 		}
 	}
-	rule := Rule{StateRule: spec, target: target, path: path}
+	rule := Rule{StateRule: spec, target: target, path: path, targetNamespace: targetNamespace}
 	if spec.Purpose != "" {
 		rule.purpose, err = parsePath(spec.Purpose)
 		if err != nil {
@@ -78,6 +80,17 @@ func parseRule(spec v1alpha1.StateRule, targetNamespace string) (Rule, error) {
 		if name, _ := rule.purpose[0].Name(); name == "status" {
 			return Rule{}, errors.New("purpose: cannot be in the status, since a new object has none")
 		}
+	}
+	for i, text := range spec.Secrets {
+		path, err := objpath.Parse(text)
+		if err != nil {
+			return Rule{}, fmt.Errorf("secrets[%d]: %w", i, err)
+		}
+		rule.secrets = append(rule.secrets, path)
+	}
+	elsewhere := spec.Target.Namespace != "" && targetNamespace != "" && spec.Target.Namespace != targetNamespace
+	if rule.CoversCreated() && elsewhere {
+		return Rule{}, fmt.Errorf("target.namespace: the scope Namespace covers only the target namespace, %s", targetNamespace)
 	}
 	if strings.HasPrefix(spec.Hold.Annotation, "tplsync.io/") {
 		return Rule{}, errors.New("hold.annotation: must be the controller's own, and none of tplsync.io")
@@ -108,16 +121,20 @@ func (rules Rules) MayMatch(group, kind string) bool {
 	return slices.ContainsFunc(rules, func(r Rule) bool { return r.target.MatchesKind(group, kind) })
 }
 
-// Unmatched returns a warning for each rule that matches none of the templates.
+// Unmatched returns a warning for each rule that matches none of the templates. It leaves out
+// the rules that may match created objects.
 func (rules Rules) Unmatched(templates []*unstructured.Unstructured) []string {
 	var warnings []string
 	for i, rule := range rules {
-		if !slices.ContainsFunc(templates, rule.target.Matches) {
-			warnings = append(warnings, fmt.Sprintf("state[%d] matches no object", i))
+		if !rule.CoversCreated() && !slices.ContainsFunc(templates, rule.target.Matches) {
+			warnings = append(warnings, UnmatchedWarning(i))
 		}
 	}
 	return warnings
 }
+
+// UnmatchedWarning says that the rule at an index matches nothing.
+func UnmatchedWarning(index int) string { return fmt.Sprintf("state[%d] matches no object", index) }
 
 // Hold puts the hold into the templates that have state, in place.
 //
@@ -173,10 +190,15 @@ func (r *Rule) Quiet() time.Duration {
 	return r.Hold.Quiet.Duration
 }
 
+// IdentityOf returns an object's key without a purpose.
+func IdentityOf(object *unstructured.Unstructured) Key {
+	kind := object.GroupVersionKind()
+	return Key{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
 // Key names a live object's state.
 func (r *Rule) Key(object *unstructured.Unstructured) Key {
-	kind := object.GroupVersionKind()
-	key := Key{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	key := IdentityOf(object)
 	if purpose, ok := r.purpose.Get(object.Object); ok && r.purpose != nil && purpose != nil {
 		key.Purpose = fmt.Sprint(purpose)
 	}

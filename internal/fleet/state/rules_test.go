@@ -26,12 +26,14 @@ func network(t *testing.T, rest string) *unstructured.Unstructured {
 
 func TestRulesThatAreRefused(t *testing.T) {
 	for want, specs := range map[string][]v1alpha1.StateRule{
-		"state[0].path":            rule(".status[", "", "paused"),
-		"state[0].target.label":    {{Target: v1alpha1.Selector{LabelSelector: "a: b"}}},
-		"into a list":              rule(".status.ids[name=a]", "", "paused"),
-		"more than one field":      rule(".status.id", ".spec.uses[*]", "paused"),
-		"state[0].hold.annotation": rule(".status.id", "", AnnotationHeld),
-		"cannot be in the status":  rule(".status.id", ".status.use", "paused"),
+		"state[0].path":             rule(".status[", "", "paused"),
+		"state[0].target.label":     {{Target: v1alpha1.Selector{LabelSelector: "a: b"}}},
+		"into a list":               rule(".status.ids[name=a]", "", "paused"),
+		"more than one field":       rule(".status.id", ".spec.uses[*]", "paused"),
+		"state[0].hold.annotation":  rule(".status.id", "", AnnotationHeld),
+		"state[0].secrets[0]":       {{Path: ".status.id", Secrets: []string{".spec["}}},
+		"only the target namespace": {{Path: ".status.id", Scope: v1alpha1.StateScopeNamespace, Target: v1alpha1.Selector{Namespace: "other"}}},
+		"cannot be in the status":   rule(".status.id", ".status.use", "paused"),
 	} {
 		if _, err := Parse(specs, "shop"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

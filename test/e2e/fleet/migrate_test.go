@@ -27,6 +27,8 @@ type workload struct {
 	cloud   *cloud
 	members []*member
 	ids     [2]string
+	// keys are those of the Networks' Secrets, if a Campus has created them.
+	keys [2]string
 }
 
 // start runs a workload on the first of the members.

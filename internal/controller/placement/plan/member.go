@@ -84,6 +84,8 @@ type Payload struct {
 	MemberInput string
 	// CopyOf is set if this is the payload of another member's Delivery, which need not be of the desired version.
 	CopyOf *v1alpha1.DeliverySpec
+	// RulesForCreated has the indexes of the rules for state that can match only what a controller has created.
+	RulesForCreated []int
 }
 
 var unacknowledged = status.Progressing(v1alpha1.ReasonProgressing, "has not acknowledged yet")

@@ -102,13 +102,13 @@ func ProposedTarget(s *Snapshot, migration state.Migration) *Member {
 	return m
 }
 
-// CheckTarget says why a migration must not start with a payload. If a rule matches no object it
+// CheckTarget says why a migration must not start. If a rule matches no object it
 // may be mistyped, and the objects that it was meant for would be destroyed and created again.
-func CheckTarget(migration state.Migration, payload *Payload) status.NotReady {
-	if payload.UnmatchedRule == "" || migration.Active == "" {
+func CheckTarget(migration state.Migration, unmatchedRule string) status.NotReady {
+	if unmatchedRule == "" || migration.Active == "" {
 		return status.NotReady{}
 	}
-	return status.Stalled(v1alpha1.ReasonInvalidSpec, payload.UnmatchedRule+"; mend or remove that rule before migrating")
+	return status.Stalled(v1alpha1.ReasonInvalidSpec, unmatchedRule+"; mend or remove that rule before migrating")
 }
 
 // desiredTarget returns where the workload should run, and the request to force the move.
@@ -147,6 +147,9 @@ func roleNotDone(s *Snapshot, st Stored, name string, role v1alpha1.Role) status
 	if m == nil {
 		return status.Stalled(v1alpha1.ReasonMigrating, "it is no member any more")
 	}
+	if ignores := ignoresRules(s, m); !ignores.IsZero() {
+		return ignores
+	}
 	if m.Delivery == nil || !equality.Semantic.DeepEqual(m.Delivery.Spec.State, st.assignment(s, role)) {
 		return cmp.Or(m.Problem, m.Unreachable(), unacknowledged)
 	}
@@ -155,6 +158,21 @@ func roleNotDone(s *Snapshot, st Stored, name string, role v1alpha1.Role) status
 		return cmp.Or(m.Condition(v1alpha1.ConditionApplied), unacknowledged)
 	}
 	return m.Condition(v1alpha1.ConditionStateKept)
+}
+
+// ignoresRules says why a member cannot be given a role. An old agent would neither hold nor save
+// the objects that controllers have created, so retiring it would destroy their resources.
+func ignoresRules(s *Snapshot, m *Member) status.NotReady {
+	i := slices.IndexFunc(s.Subscription.Spec.State, state.IsExtended)
+	if i < 0 || m.Deliverer != OldDeliverer {
+		return status.NotReady{}
+	}
+	return status.Stalled(v1alpha1.ReasonDeliveryFailed, TooOldForRule(i))
+}
+
+// TooOldForRule asks for the upgrade of an agent that would ignore part of the rule for state at an index.
+func TooOldForRule(index int) string {
+	return fmt.Sprintf("its agent is too old for the scope or the secrets in state[%d]; upgrade the agent", index)
 }
 
 // firstLeftover returns a member that is not the active one and still has the workload, or nil.
@@ -185,7 +203,7 @@ func migrationStatus(s *Snapshot, st Stored) status.NotReady {
 		cause = roleNotDone(s, st, awaited, v1alpha1.RoleRestore)
 	case migration.Step == v1alpha1.StepRetiring && leftover != nil:
 		awaited = leftover.Name()
-		cause = leftover.Condition(v1alpha1.ConditionApplied)
+		cause = cmp.Or(ignoresRules(s, leftover), leftover.Condition(v1alpha1.ConditionApplied))
 	default:
 		return status.NotReady{}
 	}

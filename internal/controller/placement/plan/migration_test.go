@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -46,7 +47,7 @@ func restored(m *Member) {
 
 func TestNextMigration(t *testing.T) {
 	rejectsAnObject := func(m *Member) { m.Delivery.Status.Counts.Failed = 1 }
-	unmatchedRule := func(m *Member) { m.Problem = CheckTarget(onA, &Payload{UnmatchedRule: "state[0] matches no object"}) }
+	unmatchedRule := func(m *Member) { m.Problem = CheckTarget(onA, "state[0] matches no object") }
 	for name, tc := range map[string]struct {
 		a, b       *Member
 		from, want state.Migration
@@ -150,6 +151,18 @@ func TestInitialMigration(t *testing.T) {
 	} {
 		if got := InitialMigration(stateful(Gate{}, tc.a, tc.b)).Active; got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestAnOldAgentGetsNoRoleThatCoversCreatedObjects(t *testing.T) {
+	oldAgent := func(m *Member) { m.Deliverer = OldDeliverer }
+	for _, migration := range []state.Migration{holding, retiring} {
+		s := stateful(openGate, member("a", running, oldAgent), member("b", selected, restored))
+		s.Subscription.Spec.State = []v1alpha1.StateRule{{Scope: v1alpha1.StateScopeNamespace}}
+		decided := AssignRoles(s, Stored{Migration: migration})
+		if action := decided.Changes[0].Action(); action != None || !strings.Contains(decided.Waiting.Message, "upgrade the agent") {
+			t.Errorf("%s: got %v and %+v", migration.Step, action, decided.Waiting)
 		}
 	}
 }

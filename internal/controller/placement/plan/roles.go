@@ -71,6 +71,8 @@ func assignRole(s *Snapshot, st Stored, c *Change) {
 	releases := s.IsDeleted() && s.RemovalPolicy() == v1alpha1.DeletionRelease
 
 	switch {
+	case !ignoresRules(s, m).IsZero() && !s.IsDeleted():
+		// It keeps the Delivery that it has.
 	// No member is active yet, but the first may have adopted a running workload, which must keep running.
 	case releases && st.Migration.Active == "" && notRetired:
 		c.State = st.assignment(s, v1alpha1.RoleRun)
