@@ -36,7 +36,12 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 	if o.err != nil {
 		return o
 	}
+	if isVacated(q.target.share) {
+		o.err = o.compareVacating()
+		return o
+	}
 	if !q.target.gets {
+		o.noteScalingDown()
 		o.entries = removalEntries(o.last.objects, q, o.secrets)
 		return o
 	}
@@ -51,8 +56,13 @@ func (e evaluator) compare(ctx context.Context, q question, basis Basis) *outcom
 		o.err = err
 		return o
 	}
-	o.entries = differences(o.last.objects, build.Objects, q.node.sub.Spec.Prune, o.secrets)
-	if startsChange(o.last.objects, build) {
+	wanted, err := o.shared(build)
+	if err != nil {
+		o.err = err
+		return o
+	}
+	o.entries = differences(o.last.objects, wanted, q.node.sub.Spec.Prune, o.secrets)
+	if startsChange(o.last.undivided, build) {
 		o.entries = append(o.entries, hookEntries(build.Objects, operationOf(q))...)
 	}
 	if q.node.sub.Status.Rollback != nil {

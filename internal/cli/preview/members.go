@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 	"github.com/tplsync/tplsync/internal/cli/subrender"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/fleet/admission"
+	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/history"
 )
 
@@ -33,6 +35,12 @@ type target struct {
 	delivery *v1alpha1.Delivery
 	// had and gets say whether the cluster has the Subscription before and after the change.
 	had, gets bool
+
+	// shareBefore and share are nil without a schedule. A member that does not get the Subscription may be vacated.
+	shareBefore, share *v1alpha1.Share
+	scalePaths         fleet.ScalePaths
+	// releases is set if the member gives up the claims that a move has left there.
+	releases bool
 }
 
 // memberSet has MemberClusters by their names.
@@ -49,6 +57,10 @@ func (s memberSet) put(template *unstructured.Unstructured) bool {
 	return isNew
 }
 
+func (s memberSet) sorted() []*v1alpha1.MemberCluster {
+	return slices.SortedFunc(maps.Values(s), func(a, b *v1alpha1.MemberCluster) int { return cmp.Compare(a.Name, b.Name) })
+}
+
 // members finds the clusters of a Subscription, as the hub does.
 type members struct {
 	// hub is nil with a base.
@@ -57,6 +69,8 @@ type members struct {
 	before, after memberSet
 	// live is nil until the hub's members have been listed.
 	live memberSet
+	// heartbeats is nil until a schedule has needed them, and if they cannot be listed.
+	heartbeats heartbeats
 }
 
 func newMembers(s start) *members {
@@ -76,13 +90,15 @@ func (m *members) targets(ctx context.Context, n *node, resolved *subrender.Reso
 	case n.spec().Spec.Placement == nil:
 		return []target{{had: n.was != nil, gets: n.sub != nil}}, nil, nil
 	case m.hub == nil && len(m.before)+len(m.after) == 0:
-		return anyMembers(n), append(placementNotes(n), "its members are not known, because no MemberCluster is given"), nil
+		notes, err := unknownShares(ctx, n, resolved)
+		return anyMembers(n), slices.Concat(placementNotes(n), []string{"its members are not known, because no MemberCluster is given"}, notes), err
 	case m.hub == nil:
 		return m.targetsFromBase(ctx, n, resolved, past)
 	}
 	targets, notes, err := m.targetsFromHub(ctx, n, resolved)
 	if apierrors.IsForbidden(err) {
-		return anyMembers(n), placementNotes(n), nil
+		notes, err := unknownShares(ctx, n, resolved)
+		return anyMembers(n), append(placementNotes(n), notes...), err
 	}
 	return targets, notes, err
 }
@@ -111,21 +127,53 @@ func placementNotes(n *node) []string {
 }
 
 func (m *members) targetsFromBase(ctx context.Context, n *node, resolved *subrender.Resolved, past *past) ([]target, []string, error) {
-	had := sets.New[string]()
-	if n.was != nil && n.was.Spec.Placement != nil {
-		// If the base cannot be rendered, each outcome says so.
-		if earlier, err := past.fromSource(""); err == nil {
-			had, _ = selectMembers(ctx, n.was.Spec.Placement, earlier, m.before)
+	view := fleetView{before: m.before, after: m.after, admitting: m.after}
+	var current *forecast
+	view.sent, current = m.sentAtBase(ctx, n, past)
+	if hasSchedule(n.sub) {
+		previous := schedule.FromDeliveries(view.sent, schedule.Facts{Policy: schedule.PolicyOf(n.sub.Spec.Placement)})
+		if current != nil {
+			previous = current.Schedule
+		}
+		var err error
+		view.next, err = forecastFromBase(ctx, n.sub, resolved, m.after, previous)
+		if err != nil {
+			return nil, nil, err
 		}
 	}
-	return newTargets(ctx, n, resolved, fleetView{before: m.before, after: m.after, admitting: m.after, had: had})
+	return newTargets(ctx, n, resolved, view)
+}
+
+// sentAtBase returns what the Deliveries of the base would say, and its schedule if it has one.
+// If the base cannot be rendered, each outcome says so.
+func (m *members) sentAtBase(ctx context.Context, n *node, past *past) (map[string]v1alpha1.DeliverySpec, *forecast) {
+	if n.was == nil || n.was.Spec.Placement == nil {
+		return nil, nil
+	}
+	earlier, err := past.fromSource("")
+	if err != nil {
+		return nil, nil
+	}
+	sent := map[string]v1alpha1.DeliverySpec{}
+	if hasSchedule(n.was) {
+		current, _ := forecastFromBase(ctx, n.was, earlier, m.before, schedule.Schedule{})
+		for _, name := range current.Members {
+			sent[name] = v1alpha1.DeliverySpec{Share: current.ShareOf(name, nil)}
+		}
+		return sent, current
+	}
+	had, _ := selectMembers(ctx, n.was.Spec.Placement, earlier, m.before)
+	for name := range had {
+		sent[name] = v1alpha1.DeliverySpec{}
+	}
+	return sent, nil
 }
 
 func (m *members) targetsFromHub(ctx context.Context, n *node, resolved *subrender.Resolved) ([]target, []string, error) {
 	if err := m.listLive(ctx); err != nil {
 		return nil, nil, err
 	}
-	view := fleetView{before: m.live, after: maps.Clone(m.live), admitting: memberSet{}, had: sets.New[string]()}
+	view := fleetView{before: m.live, after: maps.Clone(m.live), admitting: memberSet{}, sent: map[string]v1alpha1.DeliverySpec{}}
 	maps.Copy(view.after, m.after)
 
 	namespace := &corev1.Namespace{}
@@ -150,7 +198,19 @@ func (m *members) targetsFromHub(ctx context.Context, n *node, resolved *subrend
 	for i, delivery := range list.Items {
 		if name, isMembers := fleet.MemberOf(delivery.Namespace); isMembers && delivery.Spec.Remove == "" && m.live[name] != nil {
 			view.deliveries[name] = &list.Items[i]
-			view.had.Insert(name)
+			view.sent[name] = delivery.Spec
+		}
+	}
+	if hasSchedule(n.sub) || hasSchedule(n.was) {
+		if err := m.listHeartbeats(ctx); err != nil {
+			return nil, nil, err
+		}
+		view.heartbeats = m.heartbeats
+	}
+	if hasSchedule(n.sub) {
+		view.next, err = m.forecastFromHub(ctx, n, resolved, view)
+		if err != nil {
+			return nil, nil, err
 		}
 	}
 	return newTargets(ctx, n, resolved, view)
@@ -177,14 +237,23 @@ func (m *members) listLive(ctx context.Context) error {
 type fleetView struct {
 	before, after memberSet
 	// admitting has those of after that accept the Subscription's namespace.
-	admitting  memberSet
-	had        sets.Set[string]
+	admitting memberSet
+	// sent has an entry for each member that has the Subscription. With a base, only its share is set.
+	sent       map[string]v1alpha1.DeliverySpec
 	deliveries map[string]*v1alpha1.Delivery
+	heartbeats heartbeats
+	// next is nil unless the Subscription has a schedule after the change.
+	next *forecast
 }
 
 func newTargets(ctx context.Context, n *node, resolved *subrender.Resolved, view fleetView) ([]target, []string, error) {
+	had := sets.KeySet(view.sent)
 	gets := sets.New[string]()
-	if n.sub != nil {
+	var notes []string
+	if view.next != nil {
+		gets.Insert(view.next.Members...)
+		notes = view.next.notes
+	} else if n.sub != nil {
 		var err error
 		gets, err = selectMembers(ctx, n.sub.Spec.Placement, resolved, view.admitting)
 		if err != nil {
@@ -192,20 +261,26 @@ func newTargets(ctx context.Context, n *node, resolved *subrender.Resolved, view
 		}
 	}
 	var targets []target
-	for _, name := range sets.List(gets.Union(view.had)) {
-		// Deleting a MemberCluster deletes nothing on the member.
-		if member := view.after[name]; member != nil {
-			targets = append(targets, target{
-				member: member, memberBefore: view.before[name], delivery: view.deliveries[name], had: view.had.Has(name), gets: gets.Has(name),
-			})
+	scalePaths := view.heartbeats.scalePaths(gets.Union(had).Has)
+	for _, name := range sets.List(gets.Union(had)) {
+		member := view.after[name]
+		if member == nil {
+			continue // Deleting a MemberCluster deletes nothing on the member.
+		}
+		admits := view.admitting[name] != nil
+		to := target{
+			member: member, memberBefore: view.before[name], delivery: view.deliveries[name], had: had.Has(name), gets: gets.Has(name) && admits,
+			shareBefore: view.sent[name].Share, scalePaths: scalePaths,
+		}
+		if to.assignShare(n.sub, view.next, admits) {
+			targets = append(targets, to)
 		}
 	}
 
-	var notes []string
 	if n.sub != nil && gets.Len() == 0 {
 		notes = append(notes, "the placement picks no member that admits this namespace")
 	}
-	if n.sub != nil && len(n.sub.Spec.State) > 0 && view.had.Len() > 0 && !gets.Equal(view.had) {
+	if n.sub != nil && len(n.sub.Spec.State) > 0 && had.Len() > 0 && !gets.Equal(had) {
 		notes = append(notes, "its objects migrate with their state")
 	}
 	return targets, notes, nil

@@ -22,7 +22,9 @@ import (
 type baseline struct {
 	// objects have their namespace filled in.
 	objects []*unstructured.Unstructured
-	secrets []string
+	// undivided has them with all replicas, since another share runs no hook.
+	undivided []*unstructured.Unstructured
+	secrets   []string
 	// release has the state of a chart. With it an unchanged chart keeps its random values, as it does in the manager.
 	release release.Stored
 }
@@ -87,9 +89,23 @@ func memoize[T any](find func(string) (T, error)) func(string) (T, error) {
 	}
 }
 
-// baseline returns the best account of what a cluster has that the caller can get: the member's
-// payload, the Subscription's history, or else the source at the revision that was applied.
+// baseline returns what a cluster has, with its share.
 func (e evaluator) baseline(ctx context.Context, q question, to subrender.Target) (baseline, error) {
+	last, err := e.lastSent(ctx, q, to)
+	if err != nil {
+		return baseline{}, err
+	}
+	last.undivided = last.objects
+	last.objects, _, err = q.withShare(last.objects, q.target.shareBefore)
+	if isVacated(q.target.shareBefore) {
+		last.undivided = last.objects
+	}
+	return last, err
+}
+
+// lastSent returns the best account of what a cluster was sent that the caller can get: the member's
+// payload, the Subscription's history, or else the source at the revision that was applied.
+func (e evaluator) lastSent(ctx context.Context, q question, to subrender.Target) (baseline, error) {
 	if !q.target.had {
 		return baseline{}, nil
 	}

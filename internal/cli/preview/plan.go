@@ -43,9 +43,13 @@ func (e evaluator) plan(ctx context.Context, q question) *outcome {
 		o.err = err
 		return o
 	}
-	if q.target.gets {
+	switch {
+	case q.target.gets:
 		o.err = o.planOrder(ctx, access)
-	} else {
+	case isVacated(q.target.share):
+		o.err = e.planVacating(ctx, o, access)
+	default:
+		o.noteScalingDown()
 		o.err = o.planRemoval(ctx, access)
 	}
 	// A refusal says nothing about the real apply unless that has the same rights.
@@ -127,8 +131,15 @@ func (o *outcome) planOrder(ctx context.Context, a access) error {
 			return err
 		}
 	}
+	wanted, err := o.shared(build)
+	if err == nil && o.target.share != nil {
+		err = o.shareOrder(&order, build.Templates)
+	}
+	if err != nil {
+		return err
+	}
 	plan, err := a.engine.Plan(ctx, order)
-	o.addPlan(plan, build.Objects)
+	o.addPlan(plan, wanted)
 	return runError(err)
 }
 
@@ -166,7 +177,7 @@ func (o *outcome) planRemoval(ctx context.Context, a access) error {
 func (q question) releasesAll() bool {
 	spec := q.node.spec().Spec
 	isOnlyPruned := q.node.sub != nil && spec.Placement != nil && spec.Placement.ClustersFrom != ""
-	return spec.DeletionPolicy == v1alpha1.DeletionRelease || isOnlyPruned && spec.Prune == v1alpha1.PruneNever
+	return q.target.releases || spec.DeletionPolicy == v1alpha1.DeletionRelease || isOnlyPruned && spec.Prune == v1alpha1.PruneNever
 }
 
 // skipsDeleteHooks is also true for the member that a migration leaves.

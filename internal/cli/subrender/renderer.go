@@ -174,7 +174,11 @@ func (j *job) run(ctx context.Context) (Result, error) {
 
 func (j *job) build(ctx context.Context, revision pipeline.Revision, m member) (pipeline.Built, error) {
 	if j.sub.Spec.Placement != nil {
-		return j.buildForMember(ctx, revision, m)
+		built, err := j.buildForMember(ctx, revision, m)
+		if err != nil {
+			return pipeline.Built{}, err
+		}
+		return built, j.checkShares(built.Output)
 	}
 	if j.options.Cluster == nil {
 		return j.pipeline.BuildFor(ctx, j.sub, revision, j.noHistory(), pipeline.Target{Cluster: unreadCluster(j.assumedCapabilities)})

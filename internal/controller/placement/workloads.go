@@ -3,7 +3,6 @@ package placement
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/status"
 )
-
-// maxExamples bounds the renders for a source that fails for every member.
-const maxExamples = 5
 
 // foundWorkloads are those of one revision of one spec.
 type foundWorkloads struct {
@@ -53,8 +49,8 @@ func (p *preparer) findWorkloads(ctx context.Context, facts schedule.Facts, sour
 	}
 	var common pipeline.Output
 	err := failure.Transientf(v1alpha1.ReasonNoMembers, noMembersMessage)
-	for _, m := range exampleMembers(p.snapshot, facts) {
-		common, err = p.commonTemplates(ctx, m)
+	for _, name := range facts.Examples() {
+		common, err = p.commonTemplates(ctx, p.snapshot.Member(name))
 		if err == nil {
 			break
 		}
@@ -92,21 +88,4 @@ func (p *preparer) commonTemplates(ctx context.Context, m *plan.Member) (pipelin
 		}
 	}
 	return p.order.Revision.For(m.Cluster).Patch(p.order.Subscription, r.output, skip)
-}
-
-// exampleMembers returns the matching members for which the totals may be rendered, reachable ones
-// first. There are several, because a render can fail for one alone, as on a label that it lacks.
-func exampleMembers(s *plan.Snapshot, facts schedule.Facts) []*plan.Member {
-	var reachable, others []*plan.Member
-	for _, m := range s.Members {
-		switch {
-		case !facts.Matches(m.Name()):
-		case m.Unreachable().IsZero():
-			reachable = append(reachable, m)
-		default:
-			others = append(others, m)
-		}
-	}
-	all := slices.Concat(reachable, others)
-	return all[:min(len(all), maxExamples)]
 }

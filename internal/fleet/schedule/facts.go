@@ -15,6 +15,9 @@ import (
 	"github.com/tplsync/tplsync/internal/fleet/share"
 )
 
+// maxExamples bounds the renders for a source that fails for every member.
+const maxExamples = 5
+
 // Facts are what a schedule is made from.
 type Facts struct {
 	// Seed breaks ties, so that not every Subscription prefers the same members.
@@ -181,6 +184,23 @@ func (f Facts) member(name string) Member {
 
 // Matches reports whether a member admits the Subscription, and its selector matches it.
 func (f Facts) Matches(name string) bool { return f.member(name).Matches }
+
+// Examples returns the matching members for which the totals may be rendered, ready ones first.
+// There are several, because a render can fail for one alone, as on a label that it lacks.
+func (f Facts) Examples() []string {
+	var ready, others []string
+	for _, m := range f.Members {
+		switch {
+		case !m.Matches:
+		case m.State == Ready:
+			ready = append(ready, m.Name)
+		default:
+			others = append(others, m.Name)
+		}
+	}
+	all := slices.Concat(ready, others)
+	return all[:min(len(all), maxExamples)]
+}
 
 // lot orders the members differently for each Subscription and workload, but the same way each time.
 func (f Facts) lot(workload share.Name, member string) uint64 {

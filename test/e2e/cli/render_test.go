@@ -97,7 +97,7 @@ func TestRenderForAClusterThatIsNotRead(t *testing.T) {
 	sh.run(0, render+"routed --member berlin -f member.yaml").says("name: berlin", "large: a").omits("paris", "small: a")
 }
 
-func TestRenderWithMemberVariables(t *testing.T) {
+func TestRenderWithMemberVariablesAndShares(t *testing.T) {
 	sh := newOfflineShell(t)
 	sh.write("chart/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}")
 	sh.write("chart/templates/a.yaml", configMap("a", "{{ .Values.text | upper }}"))
@@ -107,7 +107,9 @@ func TestRenderWithMemberVariables(t *testing.T) {
 	sh.write("subs.yaml", gitSubscription("named", "app", "variables: {A: a}, placement: {cluster: berlin}"),
 		gitSubscription("labelled", "chart", values+", placement: {cluster: berlin}"),
 		gitSubscription("all", "chart", values+", placement: {clusterSelector: {}}"),
-		gitSubscription("local", "app", "variables: {A: a}"))
+		gitSubscription("local", "app", "variables: {A: a}"),
+		gitSubscription("divided", "web", "placement: {clusterSelector: {}, count: 2, replicas: {divide: Weighted}}"))
+	sh.write("web/a.yaml", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 6}}")
 	const render = "render -f subs.yaml --source . "
 
 	sh.run(0, render+"named").says("key: berlin")
@@ -115,6 +117,10 @@ func TestRenderWithMemberVariables(t *testing.T) {
 	sh.run(0, render+"labelled -f member.yaml").says("key: LARGE")
 	sh.run(2, render+"all").says("it uses member_label_size", "--member")
 	sh.run(2, render+"local").says("member variables need a placement")
+
+	sh.run(0, render+"divided").says("replicas: 6", "the replicas are the totals", "placement.count is 2")
+	sh.write("web/b.yaml", "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {scaleTargetRef: {kind: Deployment, name: web}}}")
+	sh.run(2, render+"divided").says("cannot be divided")
 }
 
 func TestRenderReadsFilesAsApplyDoes(t *testing.T) {

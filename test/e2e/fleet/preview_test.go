@@ -3,6 +3,7 @@ package fleet
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -41,4 +42,48 @@ func TestPreviewShowsMembersWithTheSameOutcomeOnce(t *testing.T) {
 	berlin.reaches(texts{"a": "2"})
 	oslo.reaches(texts{"a": "3"})
 	rome.reaches(texts{})
+}
+
+func TestPreviewForetellsTheShares(t *testing.T) {
+	n := newTenant(t)
+	a, b, c := n.push("a", shared.a), n.edge("b", shared.b), n.push("c", shared.c)
+	for _, m := range []*member{a, b, c} {
+		m.reachable(true)
+	}
+	spec := func(size int, placement ...string) []string {
+		return []string{n.everywhere(placement...), inline(crew(size), healthyClaim, configMap("hook", "1", "annotations: {tplsync.io/hook: pre-apply}"))}
+	}
+	file := filepath.Join(t.TempDir(), "shop.yaml")
+	preview := func(code int, spec []string, arguments ...string) string {
+		t.Helper()
+		must(t, os.WriteFile(file, []byte(subscription("shop", spec...)), 0o600))
+		return n.tplsync(code, append([]string{"preview", "-f", file}, arguments...)...)
+	}
+	// apply checks the outcome of a spec, after which a preview of it must find nothing to do.
+	apply := func(spec []string, crews string) {
+		t.Helper()
+		n.subscribe("shop", spec...)
+		n.eventually(func() error { return crewsAre(crews, a, b, c) })
+		n.ready("shop")
+		preview(0, spec)
+	}
+	apply(spec(8, twoOneOne), "4 2 2")
+
+	t.Log("one member keeps the Subscription, and the others their claims")
+	single := spec(8, "count: 1", twoOneOne)
+	output := preview(1, single)
+	must(t, says(output, "shop on "+a.name+": 1 updated", "- size: 4 + size: 8", "a share moves from "+b.name+", "+c.name+" to "+a.name,
+		"shop on "+b.name+": 1 pruned, 1 unchanged", "shop on "+c.name+": 2 pruned, 1 unchanged", "a move deletes no claim"))
+	must(t, equal("a hook's run or a claim is listed", strings.Contains(output, "created") || strings.Contains(output, "PersistentVolumeClaim"), false))
+	apply(single, "8 - -")
+
+	t.Log("a cordoned member is not chosen, with or without the right to read the schedule")
+	n.patch(c.cluster(), `{"spec": {"unschedulable": true}}`)
+	two := spec(9, "count: 2", twoOneOne)
+	n.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %s},
+		roleRef: {kind: ClusterRole, name: tplsync-fleet-reader}, subjects: [{kind: ServiceAccount, name: default, namespace: %[1]s}]}`, n.namespace)
+	must(t, says(preview(1, two), "- size: 8 + size: 6", "shop on "+b.name, "+ size: 3"))
+	must(t, says(preview(2, spec(9, "replicas: {divide: Capacity}")), "needs room for 9 more replicas"))
+	must(t, says(preview(1, two, "--kubeconfig", n.user.Kubeconfig), "shop on "+b.name, "may not read its schedule"))
+	apply(two, "6 3 -")
 }
