@@ -113,7 +113,7 @@ func (o Options) substitute(input Output) (Output, error) {
 
 // Substitute is the stage for variables. It gives one template for each that it gets, in the same order.
 func Substitute(input Output, set variables.Set, member *variables.Member) (Output, error) {
-	result, err := set.ApplyFor(member, input.Templates, input.Secrets)
+	result, err := set.Apply(member, input.Templates, input.Secrets)
 	if err != nil {
 		return Output{}, failure.Terminalf(v1alpha1.ReasonSubstitutionFailed, "%w", err)
 	}

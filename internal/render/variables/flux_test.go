@@ -114,7 +114,7 @@ func TestObjectsAreThoseOfFluxBuild(t *testing.T) {
 		want[object.GetName()] = object.Object
 	}
 
-	result, err := newSet(t, fluxValues).Apply(parseObjects(t, objects...), nil)
+	result, err := newSet(t, fluxValues).Apply(nil, parseObjects(t, objects...), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +131,7 @@ func TestExpressionsAreRefusedAsByFluxEnvsubst(t *testing.T) {
 	values := map[string]string{"WORD": "Hello", "EMPTY": ""}
 	for _, expression := range []string{"${UNSET}", "${WORD:=${UNSET}}", "${UNSET-a}", "${a.b}", "${}", "${WORD", "${EMPTY}x", "${UNSET:=a}"} {
 		want, fluxErr := flux(t, expression+"\n", values, "envsubst", "--strict")
-		result, err := newSet(t, values).Apply(parseObjects(t, configMap("a", expression)), nil)
+		result, err := newSet(t, values).Apply(nil, parseObjects(t, configMap("a", expression)), nil)
 		if (err == nil) != (fluxErr == nil) {
 			t.Errorf("%s: got %v, and flux %v", expression, err, fluxErr)
 		} else if err == nil && textIn(result.Objects[0]) != strings.TrimSpace(want) {

@@ -41,7 +41,7 @@ func TestMemberVariablesInObjects(t *testing.T) {
 		{member: AnyMember, text: "${member_name} ${B}", wantsInFailure: "no default: B (in"},
 	} {
 		objects := parseObjects(t, configMap("a", test.text))
-		result, err := own.ApplyFor(test.member, objects, nil)
+		result, err := own.Apply(test.member, objects, nil)
 		if test.wantsInFailure != "" {
 			if err == nil || !strings.Contains(err.Error(), test.wantsInFailure) {
 				t.Errorf("%s: got %v, want %q", test.text, err, test.wantsInFailure)
@@ -64,7 +64,7 @@ func TestALabelIsAStringWhereTheFieldIsOne(t *testing.T) {
 	given := fmt.Sprintf(objects, `"${member_label_size}"`, `"${member_label_gpu}"`)
 	want := strings.NewReplacer("${member_label_country}", "no", "${member_label_gpu}", "true", "${member_label_size}", "3", "${member_label_version}", "1.10").
 		Replace(fmt.Sprintf(objects, "3", "true"))
-	result, err := Set{}.ApplyFor(oslo, parseObjects(t, given), nil)
+	result, err := Set{}.Apply(oslo, parseObjects(t, given), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +149,7 @@ func FuzzOnlyTheUsedVariablesMatter(f *testing.F) {
 		uses := NewUses(own)
 		uses.AddObjects(objects)
 		outcome := func(member *Member) string {
-			result, objectsErr := own.ApplyFor(member, objects, nil)
+			result, objectsErr := own.Apply(member, objects, nil)
 			shown, _ := json.Marshal(result.Objects)
 			substituted, valuesErr := own.ApplyToValues(Values{JSON: values}, member)
 			return fmt.Sprint(string(shown), objectsErr, string(substituted.JSON), valuesErr)

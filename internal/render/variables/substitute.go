@@ -35,13 +35,9 @@ type Result struct {
 	Secrets []string
 }
 
-// Apply substitutes the variables in objects. secrets are the secret values that the objects have already.
-func (s Set) Apply(objects []*unstructured.Unstructured, secrets []string) (Result, error) {
-	return s.ApplyFor(nil, objects, secrets)
-}
-
-// ApplyFor is Apply with a member's variables too. member is nil outside a fleet.
-func (s Set) ApplyFor(member *Member, objects []*unstructured.Unstructured, secrets []string) (Result, error) {
+// Apply substitutes the variables in objects, and those of member unless that is nil. secrets are the
+// secret values that the objects have already.
+func (s Set) Apply(member *Member, objects []*unstructured.Unstructured, secrets []string) (Result, error) {
 	if s == nil {
 		return Result{Objects: objects, Secrets: secrets}, nil
 	}
@@ -60,7 +56,7 @@ func (s Set) ApplyFor(member *Member, objects []*unstructured.Unstructured, secr
 	return Result{Objects: results, Secrets: run.secrets.all()}, nil
 }
 
-// substitution is one call of ApplyFor.
+// substitution is one call of Apply.
 type substitution struct {
 	scope
 	budget  budget

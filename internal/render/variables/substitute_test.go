@@ -63,7 +63,7 @@ func TestWhatTurnsSubstitutionOnAndOff(t *testing.T) {
 	} {
 		objects := parseObjects(t, configMap("a", "${A:=default} $$", test.metadata))
 		before := objects[0].DeepCopy()
-		result, err := test.set.Apply(objects, nil)
+		result, err := test.set.Apply(nil, objects, nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -78,7 +78,7 @@ func TestWhatTurnsSubstitutionOnAndOff(t *testing.T) {
 
 func TestAHookKeepsItsGeneratedName(t *testing.T) {
 	hook := `{apiVersion: v1, kind: Pod, metadata: {generateName: "${A}-", annotations: {helm.sh/hook: pre-install}}}`
-	result, err := newSet(t, map[string]string{"A": "web"}).Apply(parseObjects(t, hook), nil)
+	result, err := newSet(t, map[string]string{"A": "web"}).Apply(nil, parseObjects(t, hook), nil)
 	if err != nil || result.Objects[0].GetGenerateName() != "web-" {
 		t.Errorf("got %v, %v", result.Objects, err)
 	}
@@ -98,7 +98,7 @@ func TestEveryUnsetVariableIsNamedWithItsObjects(t *testing.T) {
 		configMap("b", "${SET:=${D}} ${#A}"),
 		configMap("c", "${A}"),
 	)
-	_, err := newSet(t, map[string]string{"SET": ""}).Apply(objects, nil)
+	_, err := newSet(t, map[string]string{"SET": ""}).Apply(nil, objects, nil)
 	const want = "variables that are not set and have no default: " +
 		"A (in ConfigMap shop/a, ConfigMap b and 1 more), B (in ConfigMap shop/a), D (in ConfigMap b)"
 	if err == nil || err.Error() != want {
@@ -109,7 +109,7 @@ func TestEveryUnsetVariableIsNamedWithItsObjects(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintf(&many, "${V%d}", i)
 	}
-	_, err = Set{}.Apply(parseObjects(t, configMap("a", many.String())), nil)
+	_, err = Set{}.Apply(nil, parseObjects(t, configMap("a", many.String())), nil)
 	if err == nil || !strings.HasSuffix(err.Error(), "and 990 more") {
 		t.Errorf("got %v, want a bounded list", err)
 	}
@@ -138,7 +138,7 @@ func TestBadInputIsRefusedAndNoSecretIsShown(t *testing.T) {
 		"many escapes":        {[]string{configMap("a", strings.Repeat("$$", 200_000))}, "too long"},
 		"deep nesting":        {[]string{configMap("a", strings.Repeat("${A:=", 60_000))}, "more than 50,000 expressions"},
 	} {
-		_, err := set.Apply(parseObjects(t, test.objects...), nil)
+		_, err := set.Apply(nil, parseObjects(t, test.objects...), nil)
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
@@ -158,7 +158,7 @@ func TestASecretThatYAMLWouldCutIsRefused(t *testing.T) {
 		{text: "${SECRET:1}", value: "!hunter2", want: "hunter2"},
 		{text: "${A:=${SECRET}}", value: "!hunter2", want: "a"},
 	} {
-		result, err := newSet(t, map[string]string{"SECRET": test.value, "A": "a"}).Apply(parseObjects(t, configMap("a", test.text)), nil)
+		result, err := newSet(t, map[string]string{"SECRET": test.value, "A": "a"}).Apply(nil, parseObjects(t, configMap("a", test.text)), nil)
 		if test.want == "" {
 			if err == nil || !strings.Contains(err.Error(), "ConfigMap a: YAML would drop") || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%q in %q: got %v, want a refusal", test.value, test.text, err)
@@ -183,7 +183,7 @@ func TestTheGrowthOfAllObjectsIsBounded(t *testing.T) {
 // Flux rounds this number.
 func TestALargeIntegerStaysExact(t *testing.T) {
 	object := `{apiVersion: v1, kind: Widget, metadata: {name: "${A:=a}"}, data: {text: 9007199254740993}}`
-	result, err := Set{}.Apply(parseObjects(t, object), nil)
+	result, err := Set{}.Apply(nil, parseObjects(t, object), nil)
 	if err != nil || textIn(result.Objects[0]) != int64(9007199254740993) {
 		t.Errorf("got %v, %v", result.Objects, err)
 	}
@@ -203,7 +203,7 @@ func TestASecretIsMaskedInEveryFormThatItTakes(t *testing.T) {
 		{text: "pa$$word", decrypted: "pa$$word", want: "***"},
 		{text: "${PLAIN} unused", want: "plain unused"},
 	} {
-		result, err := set.Apply(parseObjects(t, configMap("name", test.text)), strings.Fields(test.decrypted))
+		result, err := set.Apply(nil, parseObjects(t, configMap("name", test.text)), strings.Fields(test.decrypted))
 		if err != nil {
 			t.Fatalf("%s: %v", test.text, err)
 		}
@@ -218,7 +218,7 @@ func TestASecretIsMaskedInEveryFormThatItTakes(t *testing.T) {
 
 func TestAPartOfADecryptedValueIsNotNamedAsAVariable(t *testing.T) {
 	const password = "x${hunter2}y"
-	_, err := Set{}.Apply(parseObjects(t, configMap("a", password)), []string{password})
+	_, err := Set{}.Apply(nil, parseObjects(t, configMap("a", password)), []string{password})
 	if err == nil || !strings.HasSuffix(err.Error(), "*** (in ConfigMap a)") {
 		t.Errorf("got %v", err)
 	}
