@@ -2,6 +2,8 @@ package statesync
 
 import (
 	"bytes"
+	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,12 +26,14 @@ type objectCache struct {
 	live map[state.Key]stateObject
 	// deleted has the last versions of deleted objects until they are saved, oldest first.
 	deleted []stateObject
+	// taken has the objects that were last seen as another host's, until their manifests are dropped.
+	taken map[types.UID]bool
 	// watchErrs has an entry for each scope whose watch is not up to date.
 	watchErrs map[scope]error
 }
 
 func newObjectCache(owner mark.Hash) *objectCache {
-	return &objectCache{owner: owner, live: map[state.Key]stateObject{}, watchErrs: map[scope]error{}}
+	return &objectCache{owner: owner, live: map[state.Key]stateObject{}, taken: map[types.UID]bool{}, watchErrs: map[scope]error{}}
 }
 
 func (c *objectCache) setRules(rules state.Rules) {
@@ -43,6 +47,19 @@ func (c *objectCache) setError(at scope, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.watchErrs[at] = err
+}
+
+// unservedScopes returns the scopes whose watch asks for a version that is not served.
+func (c *objectCache) unservedScopes() []scope {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var scopes []scope
+	for at, err := range c.watchErrs {
+		if errors.Is(err, errUnservedVersion) {
+			scopes = append(scopes, at)
+		}
+	}
+	return scopes
 }
 
 // replace takes a complete list of a scope.
@@ -79,8 +96,10 @@ func (c *objectCache) updateLocked(object *unstructured.Unstructured, deleted bo
 	}
 	current, isOthers := c.identify(object)
 	if isOthers {
+		c.taken[object.GetUID()] = true
 		return
 	}
+	delete(c.taken, object.GetUID())
 	current.changed = time.Now()
 	if known && !recreated && sameState(ruleFor(c.rules, current), previous.Unstructured, object) {
 		current.changed = previous.changed
@@ -127,6 +146,7 @@ func (c *objectCache) fill(s *snapshot) {
 	}
 	s.present = map[state.Key]bool{}
 	s.others = map[types.UID]bool{}
+	s.taken = maps.Clone(c.taken)
 	inOrder := s.inOrder()
 	for identity, object := range c.live {
 		s.present[identity] = !object.created
@@ -154,4 +174,11 @@ func (c *objectCache) forget(saved stateObject) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deleted = slices.DeleteFunc(c.deleted, func(object stateObject) bool { return object.Unstructured == saved.Unstructured })
+}
+
+// forgetTaken drops other hosts' objects once no entry has their manifests.
+func (c *objectCache) forgetTaken(uids map[types.UID]bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.taken, func(uid types.UID, _ bool) bool { return uids[uid] })
 }

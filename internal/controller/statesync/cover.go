@@ -54,8 +54,11 @@ func (s *Syncer) chooseCreated(ctx context.Context, seen *snapshot, found *findi
 		found.addObject(object, err)
 		if isCovered {
 			covered = append(covered, object)
-		} else {
-			seen.others[object.GetUID()] = true
+			continue
+		}
+		seen.others[object.GetUID()] = true
+		if object.origin == foreign {
+			seen.taken[object.GetUID()] = true
 		}
 	}
 	seen.live = covered

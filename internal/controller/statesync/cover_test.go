@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/fleet/state"
@@ -75,6 +76,70 @@ func TestObsoleteManifests(t *testing.T) {
 		}
 		if got != tc.want {
 			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
+}
+
+func heldNetwork(annotations map[string]string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Network", "metadata": map[string]any{"name": "net", "uid": "1"}, "spec": map[string]any{"size": int64(1)},
+	}}
+	object.SetAnnotations(annotations)
+	return object
+}
+
+func TestTheCacheRemembersWhatAnotherHostHasTaken(t *testing.T) {
+	cache := newObjectCache("self")
+	isTaken := func() bool {
+		var seen snapshot
+		cache.fill(&seen)
+		return seen.taken["1"]
+	}
+	for _, step := range []struct {
+		holder        string
+		deleted, want bool
+	}{
+		{"self", false, false},
+		{"other", false, true},
+		{"", false, false},
+		{"other", true, true},
+	} {
+		cache.update(heldNetwork(map[string]string{state.AnnotationHeldFor: step.holder}), step.deleted)
+		if got := isTaken(); got != step.want {
+			t.Errorf("%+v: got %t", step, got)
+		}
+	}
+	cache.forgetTaken(map[types.UID]bool{"1": true})
+	if isTaken() {
+		t.Error("it is not forgotten")
+	}
+}
+
+func TestWhichHeldObjectsAreOutdated(t *testing.T) {
+	rule := parseRule(t, v1alpha1.Selector{Kind: "Network"})
+	rule.Finalizers = []string{"cleanup"}
+	entry := func(epoch, size int64) state.Entry {
+		object := heldNetwork(nil)
+		object.SetFinalizers(rule.Finalizers)
+		object.Object["spec"] = map[string]any{"size": size}
+		return state.Entry{Key: rule.Key(object), Epoch: epoch, Object: rule.Manifest(object)}
+	}
+	writer := objectWriter{self: "self", role: v1alpha1.RoleRestore, epoch: 3}
+	for name, tc := range map[string]struct {
+		restoredFor string
+		saved       state.Entry
+		want        bool
+	}{
+		"it has lost only its finalizers": {"", entry(3, 1), false},
+		"it was changed elsewhere":        {"", entry(3, 2), true},
+		"it was deleted elsewhere":        {"", entry(3, 1).WithoutObject(), true},
+		"an earlier migration made it":    {"self/2", entry(3, 2), true},
+		"this migration made or held it":  {"self/3", entry(3, 2), false},
+		"no migration brought the entry":  {"", entry(2, 2), false},
+	} {
+		live := heldNetwork(map[string]string{state.AnnotationHeldFor: "self", state.AnnotationRestoredFor: tc.restoredFor})
+		if got := writer.isOutdated(stateObject{Unstructured: live, created: true, rule: rule}, tc.saved); got != tc.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

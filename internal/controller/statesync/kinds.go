@@ -17,14 +17,16 @@ import (
 const discoveryTimeout = 30 * time.Second
 
 var (
-	errUnserved      = waitError{reason: "the member does not serve its kind", recheck: unservedRetry}
-	errClusterScoped = errors.New("the scope Namespace needs a kind whose objects have a namespace")
+	errUnserved        = waitError{reason: "the member does not serve its kind", recheck: unservedRetry}
+	errUnservedVersion = waitError{reason: "the member no longer serves the version that was listed", recheck: time.Second}
+	errClusterScoped   = errors.New("the scope Namespace needs a kind whose objects have a namespace")
 )
 
 // kindFinder looks up the kinds of the rules that cover created objects, which no template names.
 type kindFinder struct {
 	discovery discovery.DiscoveryInterface
-	// found is keyed by the rule's target. A target that was not found is looked up again.
+	// found is keyed by the rule's target. A target that was not found is looked up again,
+	// and so are all once a kind is no longer served as it was found.
 	found map[kindTarget][]schema.GroupVersionKind
 }
 

@@ -118,6 +118,9 @@ func (w *objectWriter) restore(ctx context.Context, object *stateObject) error {
 	if err != nil {
 		return err
 	}
+	if w.isOutdated(*object, stored.Entry) {
+		return errors.New("is left from an earlier migration, and has since been changed or deleted on another member; delete it here")
+	}
 	// The entry of a created object that has gone says nothing about a new one of its name.
 	if stored.Exists() && (!object.created || stored.Object != nil) {
 		if err := w.restoreFrom(ctx, object, stored.Entry); err != nil {
@@ -147,6 +150,16 @@ func (w *objectWriter) restoreFrom(ctx context.Context, object *stateObject, sav
 // isMigrated reports whether the current migration has brought an entry.
 func (w *objectWriter) isMigrated(saved state.Entry) bool {
 	return w.role == v1alpha1.RoleRestore && saved.Epoch == w.epoch
+}
+
+// isOutdated reports whether a created object has stayed held since the workload left this
+// member, and is not the one that the migration brings back.
+func (w *objectWriter) isOutdated(object stateObject, saved state.Entry) bool {
+	if !object.isHeldCreated() || object.isUnrestored() || !w.isMigrated(saved) {
+		return false
+	}
+	heldNow := state.Annotation(object.Unstructured, state.AnnotationRestoredFor) == w.restoredMark()
+	return !heldNow && !object.rule.HasManifest(object.Unstructured, saved)
 }
 
 // shouldRestore reports whether a saved entry replaces what the object has. State that this
@@ -191,6 +204,9 @@ func (w *objectWriter) hold(ctx context.Context, object *stateObject) error {
 	}
 	if object.created && !object.isHeldCreated() {
 		annotations[state.AnnotationHeldFor] = w.self
+		if w.role == v1alpha1.RoleRestore {
+			annotations[state.AnnotationRestoredFor] = w.restoredMark()
+		}
 	}
 	if len(annotations) == 0 {
 		return nil
@@ -207,6 +223,7 @@ func (w *objectWriter) resume(ctx context.Context, object *stateObject) error {
 	}
 	if object.isHeldCreated() {
 		annotations[state.AnnotationHeldFor] = nil
+		annotations[state.AnnotationRestoredFor] = nil
 	}
 	if len(annotations) == 0 {
 		return nil

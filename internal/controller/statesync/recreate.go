@@ -109,6 +109,9 @@ func (w *objectWriter) holds(object *unstructured.Unstructured) bool {
 
 func (w *objectWriter) create(ctx context.Context, object *stateObject) error {
 	created := object.rule.Unrestored(object.Unstructured, w.self)
+	if err := unstructured.SetNestedField(created.Object, w.restoredMark(), "metadata", "annotations", state.AnnotationRestoredFor); err != nil {
+		return err
+	}
 	err := w.cluster.Create(ctx, created, fieldOwner)
 	switch {
 	case kube.IsNamespaceMissing(err, object.GetNamespace()):

@@ -30,6 +30,8 @@ type snapshot struct {
 	present map[state.Key]bool
 	// others has the created objects that a rule matches, and that are not the host's.
 	others map[types.UID]bool
+	// taken has the objects that another host has delivered or holds, and those that descend from one.
+	taken map[types.UID]bool
 	// watchErr says why the snapshot may be incomplete.
 	watchErr error
 }

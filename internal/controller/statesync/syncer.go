@@ -102,6 +102,7 @@ func (s *Syncer) step(ctx context.Context, d *v1alpha1.Delivery, host report.Sta
 	writer.purge = seen.purgeStage()
 	// Deleted objects are saved first, because a replacement is restored from their last state.
 	if s.saveDeleted(ctx, seen, writer, &found) {
+		found.add(s.dropTaken(ctx, seen, writer))
 		do(ctx, seen, writer, &found)
 		found.add(seen.watchErr)
 	}
@@ -119,6 +120,21 @@ func (s *Syncer) saveDeleted(ctx context.Context, seen snapshot, writer *objectW
 		}
 	}
 	return len(found.errs) == earlier
+}
+
+// dropTaken keeps the saved objects that are another host's now from being made again.
+// Two controllers would then run the same resources.
+func (s *Syncer) dropTaken(ctx context.Context, seen snapshot, writer *objectWriter) error {
+	for _, entry := range s.saved.withManifests() {
+		if !writer.isActive() || !seen.taken[entry.UID] {
+			continue
+		}
+		if err := s.saved.put(ctx, entry.WithoutObject(), writer.epoch); err != nil {
+			return err
+		}
+	}
+	s.watcher.cache.forgetTaken(seen.taken)
+	return nil
 }
 
 // carryOutRole acts on each live object, and checks that none was missed.

@@ -96,9 +96,9 @@ func (w *watcher) stop() {
 	w.secrets.watches.Shutdown()
 }
 
-// ensureWatches starts the watches that the objects and the rules need. It stops none, because
-// an object's last state arrives after the object has left the order. It returns an error for
-// each rule whose created objects cannot be watched.
+// ensureWatches starts the watches that the objects and the rules need. It stops only those
+// whose kind has gone, because an object's last state arrives after the object has left the order.
+// It returns an error for each rule whose created objects cannot be watched.
 func (w *watcher) ensureWatches(ctx context.Context, s snapshot, targetNamespace string) []error {
 	w.cache.setRules(s.rules)
 	wanted := map[scope]query{}
@@ -108,6 +108,11 @@ func (w *watcher) ensureWatches(ctx context.Context, s snapshot, targetNamespace
 		if _, done := wanted[at]; !done && !unserved && s.rules.MayMatch(at.kind.Group, at.kind.Kind) {
 			wanted[at] = query{version: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Version}
 		}
+	}
+	// Another version of such a kind may be served now.
+	unserved := w.cache.unservedScopes()
+	if len(unserved) > 0 {
+		clear(w.kinds.found)
 	}
 	var errs []error
 	for i := range s.rules {
@@ -123,12 +128,24 @@ func (w *watcher) ensureWatches(ctx context.Context, s snapshot, targetNamespace
 			wanted[at] = query{version: cmp.Or(wanted[at].version, kind.Version), withCreated: true}
 		}
 	}
+	for _, at := range unserved {
+		if _, isWanted := wanted[at]; !isWanted {
+			w.drop(at)
+		}
+	}
 	for at, q := range wanted {
 		if w.queries[at] != q {
 			w.start(ctx, at, q)
 		}
 	}
 	return errs
+}
+
+// drop ends the watch of a kind that has gone with its objects.
+func (w *watcher) drop(at scope) {
+	w.watches.Stop(at)
+	delete(w.queries, at)
+	w.cache.replace(at, nil)
 }
 
 // start replaces a scope's watch, and waits until its first list has succeeded or failed.
@@ -167,6 +184,12 @@ func (w *watcher) watch(ctx context.Context, at scope, q query, notify func()) (
 	if err == nil || ctx.Err() != nil {
 		return again, err
 	}
+	if isUnserved(err) && q.withCreated {
+		// Only discovery can tell whether the kind has gone, or just this version.
+		w.cache.setError(at, fmt.Errorf("following %s: %w", at.kind, errUnservedVersion))
+		notify()
+		return unservedRetry, nil
+	}
 	if isUnserved(err) {
 		listed() // The kind is gone, so its objects are too.
 		return unservedRetry, nil
@@ -186,7 +209,11 @@ func (w *watcher) verify(ctx context.Context, s snapshot) error {
 	}
 	for at, q := range w.queries {
 		list, options := w.list(at, q)
-		if err := w.cluster.List(ctx, list, options...); err != nil && !isUnserved(err) {
+		err := w.cluster.List(ctx, list, options...)
+		if isUnserved(err) && q.withCreated {
+			return fmt.Errorf("listing %s: %w", at.kind, errUnservedVersion)
+		}
+		if err != nil && !isUnserved(err) {
 			return fmt.Errorf("listing %s: %w", at.kind, fleet.Redact(err))
 		}
 		for _, object := range list.Items {
@@ -210,7 +237,7 @@ func (w *watcher) verify(ctx context.Context, s snapshot) error {
 
 func (w *watcher) list(at scope, q query) (*unstructured.UnstructuredList, []client.ListOption) {
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(at.kind.WithVersion(q.version))
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: at.kind.Group, Version: q.version, Kind: at.kind.Kind + "List"})
 	if q.withCreated {
 		return list, []client.ListOption{client.InNamespace(at.namespace)}
 	}

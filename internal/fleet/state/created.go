@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,8 @@ const (
 	AnnotationHeldFor = "tplsync.io/held-for"
 	// AnnotationPendingOwners has the owner references that still lack a UID, as JSON.
 	AnnotationPendingOwners = "tplsync.io/pending-owners"
-	// AnnotationRestoredFor is on a Secret that tplsync has restored. It has the host's hash and the epoch.
+	// AnnotationRestoredFor is on a Secret that tplsync has restored, and on a created object until
+	// the hold of its restore is lifted. It has the host's hash and the epoch.
 	AnnotationRestoredFor = "tplsync.io/restored-for"
 )
 
@@ -88,6 +90,21 @@ func (r *Rule) Manifest(object *unstructured.Unstructured) []byte {
 	}
 	data, _ := json.Marshal(manifest.Object) // It came as JSON.
 	return data
+}
+
+// HasManifest reports whether an object is the one that an entry would create. Finalizers do not
+// count, because a retired object has lost them, and neither do the fields' managers.
+func (r *Rule) HasManifest(object *unstructured.Unstructured, entry Entry) bool {
+	saved := entry.Manifest()
+	live := Entry{Key: IdentityOf(object), Object: r.Manifest(object)}.Manifest()
+	if saved == nil || live == nil {
+		return false
+	}
+	for _, manifest := range []*unstructured.Unstructured{saved, live} {
+		manifest.SetFinalizers(nil)
+		manifest.SetManagedFields(nil)
+	}
+	return reflect.DeepEqual(saved.Object, live.Object)
 }
 
 // appliedFields returns the managers that use server-side apply. Without their entries, a

@@ -75,7 +75,7 @@ func TestAHoldOfSomebodyElseMovesWithTheObject(t *testing.T) {
 }
 
 func TestSecretNames(t *testing.T) {
-	r := &createdRules(t, ".spec.ref", ".status.resources[*].ref")[0]
+	r := &createdRules(t, ".spec.ref", ".status.id.resources[*].ref")[0]
 	for fields, want := range map[string]string{
 		"spec: {}":                                 "[]",
 		"spec: {ref: a}":                           "[a]",
@@ -83,7 +83,7 @@ func TestSecretNames(t *testing.T) {
 		"spec: {ref: ../a}":                        "[]",
 		"spec: {ref: 7}":                           "[]",
 		"spec: {ref: {name: a, namespace: other}}": "[]",
-		"status: {resources: [{ref: {kind: Secret, name: a, namespace: shop}}, {ref: {kind: ConfigMap, name: b}}]}": "[a]",
+		"status: {id: {resources: [{ref: {kind: Secret, name: a, namespace: shop}}, {ref: {kind: ConfigMap, name: b}}]}}": "[a]",
 	} {
 		if got := fmt.Sprint(r.SecretNames(network(t, "metadata: {namespace: shop}, "+fields))); got != want {
 			t.Errorf("%s: got %s, want %s", fields, got, want)

@@ -86,6 +86,9 @@ func parseRule(spec v1alpha1.StateRule, targetNamespace string) (Rule, error) {
 		if err != nil {
 			return Rule{}, fmt.Errorf("secrets[%d]: %w", i, err)
 		}
+		if name, _ := path[0].Name(); name == "status" && !isBelow(path, rule.path) {
+			return Rule{}, fmt.Errorf("secrets[%d]: must be below %s, since no other part of the status is restored", i, rule.path)
+		}
 		rule.secrets = append(rule.secrets, path)
 	}
 	elsewhere := spec.Target.Namespace != "" && targetNamespace != "" && spec.Target.Namespace != targetNamespace
@@ -104,6 +107,11 @@ func parsePath(text string) (objpath.Path, error) {
 		err = fmt.Errorf("%s names more than one field", text)
 	}
 	return path, err
+}
+
+// isBelow reports whether path is parent, or leads through it.
+func isBelow(path, parent objpath.Path) bool {
+	return len(path) >= len(parent) && path[:len(parent)].String() == parent.String()
 }
 
 // For returns the first rule that matches an object, or nil.

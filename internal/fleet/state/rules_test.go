@@ -41,6 +41,18 @@ func TestRulesThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestSecretsInTheStatusMustBeBelowThePath(t *testing.T) {
+	for path, want := range map[string]bool{
+		".spec.keyRef": true, ".status.id": true, `.status["id"].keys[*].ref`: true,
+		".status": false, ".status.secretRef": false, ".status.identity": false,
+	} {
+		_, err := Parse([]v1alpha1.StateRule{{Path: ".status.id", Secrets: []string{path}}}, "shop")
+		if (err == nil) != want || err != nil && !strings.Contains(err.Error(), "state[0].secrets[0]: must be below .status.id") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
 func TestATargetMatchesATemplateAndItsObjectAlike(t *testing.T) {
 	specs := rule(".status.id", "", "paused")
 	specs[0].Target = v1alpha1.Selector{Kind: "Network", Namespace: "shop"}

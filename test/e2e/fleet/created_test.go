@@ -176,6 +176,7 @@ func TestCreatedObjectsSurviveFaults(t *testing.T) {
 }
 
 // The objects have no owner here, and need a CRD and a namespace that only the order brings.
+// Their kind's name ends like that of a list.
 func TestCreatedObjectsGetTheirPrerequisitesFirst(t *testing.T) {
 	n := newTenant(t)
 	a, b := n.push("a", shared.a), n.push("b", shared.b)
@@ -185,15 +186,21 @@ func TestCreatedObjectsGetTheirPrerequisitesFirst(t *testing.T) {
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
 			subjects: [{kind: ServiceAccount, name: default, namespace: %[1]s}]}`, n.namespace)
 	}
-	crd := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: disks.%s}, spec: {
-		group: %[1]s, names: {kind: Disk, plural: disks}, scope: Namespaced, versions: [{name: v1, served: true, storage: true,
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group)
-	n.subscribe("infra", on(a), "targetNamespace: "+target, "state: ["+createdRule("Disk, group: "+group)+"]",
-		inline(crd, configMap("operator", "1"), configMap("installed", "1", "annotations: {helm.sh/hook: post-install}")))
+	version := "v1"
+	serveVersion := func() {
+		const schema = "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
+		crd := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: disks.%s}, spec: {
+			group: %[1]s, names: {kind: DiskList, listKind: DiskListList, plural: disks}, scope: Namespaced, versions: [
+			{name: v1, served: %[3]t, storage: true, %[2]s}, {name: v2, served: %[4]t, storage: false, %[2]s}]}}`,
+			group, schema, version == "v1", version == "v2")
+		n.subscribe("infra", on(a), "targetNamespace: "+target, "state: ["+createdRule("DiskList, group: "+group)+"]",
+			inline(crd, configMap("operator", "1"), configMap("installed", "1", "annotations: {helm.sh/hook: post-install}")))
+	}
+	serveVersion()
 	n.settled(a, 0)
 	disk := func(name string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": group + "/v1", "kind": "Disk", "metadata": map[string]any{"namespace": target, "name": name},
+			"apiVersion": group + "/" + version, "kind": "DiskList", "metadata": map[string]any{"namespace": target, "name": name},
 		}}
 	}
 	for _, name := range []string{"kept", "dropped"} {
@@ -203,6 +210,25 @@ func TestCreatedObjectsGetTheirPrerequisitesFirst(t *testing.T) {
 	}
 	n.settled(a, 2)
 	a.remove(disk("dropped"))
+
+	t.Log("an object that another host has taken is not made again")
+	taken := disk("taken")
+	must(t, a.Client.Create(t.Context(), taken))
+	hasManifest := func(want bool) {
+		n.eventually(func() error { return equal("its manifest is saved", n.saved()["taken"].Object != nil, want) })
+	}
+	hasManifest(true)
+	a.patch(taken, `{"metadata": {"annotations": {"tplsync.io/held-for": "another"}}}`)
+	hasManifest(false)
+	a.remove(taken)
+
+	t.Log("the objects are still found when the CRD serves another version")
+	old := disk("kept")
+	version = "v2"
+	serveVersion()
+	a.eventually(func() error {
+		return errors.Join(a.load(disk("kept")), equal("v1 has gone", apierrors.IsNotFound(a.load(old)), true))
+	})
 
 	n.patch(n.subscription("infra"), `{"spec": {"placement": {"cluster": %q}}}`, b.name)
 	must(t, equal("step", n.settled(b, 2).State.Step, ""))
