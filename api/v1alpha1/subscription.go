@@ -133,10 +133,10 @@ type SubscriptionSpec struct {
 	Decryption *Decryption `json:"decryption,omitempty"`
 
 	// Variables replace ${NAME} in the built objects. They override variablesFrom. A
-	// variable that is not set and has no default is an error.
+	// variable that is not set and has no default is an error. An empty map turns substitution on too.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
-	Variables map[string]string `json:"variables,omitempty"`
+	Variables map[string]string `json:"variables,omitzero"`
 
 	// VariablesFrom are variables in ConfigMaps and Secrets, which are read at each
 	// interval with the Subscription's ServiceAccount. A later entry overrides an

@@ -812,7 +812,8 @@ spec:
                         pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                         x-kubernetes-validations:
-                        - message: must be at least 1s
+                        - message: must be a duration of at least 1s, such as 90s
+                            or 5m
                           rule: duration(self) >= duration('1s')
                     type: object
                   replicas:
@@ -1812,7 +1813,7 @@ spec:
                   type: string
                 description: |-
                   Variables replace ${NAME} in the built objects. They override variablesFrom. A
-                  variable that is not set and has no default is an error.
+                  variable that is not set and has no default is an error. An empty map turns substitution on too.
                 maxProperties: 256
                 type: object
               variablesFrom:

@@ -72,7 +72,8 @@ func (i Inputs) FleetDigest(account, syncRequest string) string {
 	// The list above is fixed by stored Deliveries. Any other input counts only when it is set.
 	others := unlistedInputs(spec)
 	none := v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}
-	if !equality.Semantic.DeepEqual(others, none) {
+	// That comparison takes an empty map for none, but empty variables turn substitution on.
+	if !equality.Semantic.DeepEqual(others, none) || others.Variables != nil {
 		values = append(values, others)
 	}
 	return Digest(values...)

@@ -184,3 +184,15 @@ func TestARollbackRestoresTheInputsThatDecideTheObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyVariablesAreAnInput(t *testing.T) {
+	without := &v1alpha1.Subscription{Spec: v1alpha1.SubscriptionSpec{Placement: &v1alpha1.Placement{}}}
+	with := without.DeepCopy()
+	if err := yaml.Unmarshal([]byte("variables: {}"), &with.Spec); err != nil {
+		t.Fatal(err)
+	}
+	a, b := InputsOf(without), InputsOf(with.DeepCopy())
+	if !HasVariables(with.Spec) || a.Digest() == b.Digest() || a.FleetDigest("", "") == b.FleetDigest("", "") {
+		t.Error("empty variables count as none")
+	}
+}

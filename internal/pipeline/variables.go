@@ -14,7 +14,7 @@ import (
 
 // HasVariables reports whether a spec turns substitution on.
 func HasVariables(spec v1alpha1.SubscriptionSpec) bool {
-	return len(spec.Variables) > 0 || len(spec.VariablesFrom) > 0
+	return spec.Variables != nil || len(spec.VariablesFrom) > 0
 }
 
 // readVariables returns nil if substitution is off. The digest is that of the content of

@@ -83,15 +83,19 @@ func (c Client) ChangeMembers(ctx context.Context, members []v1alpha1.MemberClus
 		}
 	}
 	if len(members) > 1 && !dryRun {
-		// All are cordoned before any is drained, so that no share moves to a member that is next.
-		inParallel(len(members), func(i int) {
-			cordoned := wanted[i]
-			cordoned.Drain = cordoned.Drain && members[i].Spec.Drain
-			write(i, cordoned)
-		})
+		inParallel(len(members), func(i int) { write(i, between(members[i].Spec, wanted[i])) })
 	}
 	inParallel(len(members), func(i int) { write(i, wanted[i]) })
 	return changes
+}
+
+// between returns the step that each of several members takes first. All are cordoned before any is
+// drained, and no drain is left before any is uncordoned, so that no share moves between them.
+func between(before, after v1alpha1.MemberClusterSpec) v1alpha1.MemberClusterSpec {
+	return v1alpha1.MemberClusterSpec{
+		Unschedulable: before.Unschedulable || before.Drain || after.Unschedulable,
+		Drain:         before.Drain && after.Drain,
+	}
 }
 
 func changedMemberFields(before, after v1alpha1.MemberClusterSpec) []field {

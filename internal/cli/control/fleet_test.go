@@ -80,12 +80,14 @@ func TestWhyASubscriptionStays(t *testing.T) {
 
 func TestWhenARebalanceEnds(t *testing.T) {
 	var (
-		none    status.NotReady
-		moving  = status.Progressing(v1alpha1.ReasonMoving, "from a to b")
-		closed  = status.Progressing(v1alpha1.ReasonWindowClosed, "closed")
-		noRoom  = status.Stalled(v1alpha1.ReasonInsufficientRoom, "full")
-		counted = place(v1alpha1.Placement{Count: 1})
+		none       status.NotReady
+		moving     = status.Progressing(v1alpha1.ReasonMoving, "from a to b")
+		closed     = status.Progressing(v1alpha1.ReasonWindowClosed, "closed")
+		noRoom     = status.Stalled(v1alpha1.ReasonInsufficientRoom, "full")
+		counted    = place(v1alpha1.Placement{Count: 1})
+		rolledBack = status.Stalled(v1alpha1.ReasonRolledBack, "rolled back")
 	)
+	manual := func(sub *subscription) { sub.Spec.Approval = v1alpha1.ApprovalManual }
 	acted := func(sub *subscription) {
 		sub.Status.LastRebalanceRequest = sub.Annotations[v1alpha1.AnnotationRebalance]
 	}
@@ -104,6 +106,9 @@ func TestWhenARebalanceEnds(t *testing.T) {
 		{"moved", []edit{acted, move}, Done, "moved from a to b"},
 		{"a closed window", []edit{conditions(closed, none)}, Held, "when it opens"},
 		{"a change that waits for approval", []edit{pending(2)}, Held, "follows with that change"},
+		{"between two approvals", []edit{acted, move, pending(2)}, Done, "moving from a to b"},
+		{"during a rollback", []edit{acted, conditions(rolledBack, none)}, Done, "nothing has moved"},
+		{"one that keeps its members", []edit{conditions(rolledBack, none), manual}, Held, "when the rollback ends"},
 		{"a failure from before the request", []edit{conditions(noRoom, noRoom)}, Waiting, "full"},
 		{"a failure after it", []edit{acted, conditions(noRoom, noRoom)}, Failed, "full"},
 		{"suspended meanwhile", []edit{suspend}, Held, "suspended"},
@@ -145,5 +150,18 @@ func TestAnApprovalEndsWhenTheNextGroupWaits(t *testing.T) {
 	}
 	if got := request.goal(after(sub, []edit{pending(3)})); got.State != Held {
 		t.Errorf("after a newer change: got %s", got.State)
+	}
+}
+
+func TestSeveralMembersPassThroughACordon(t *testing.T) {
+	var free v1alpha1.MemberClusterSpec
+	cordoned := v1alpha1.MemberClusterSpec{Unschedulable: true}
+	draining := v1alpha1.MemberClusterSpec{Unschedulable: true, Drain: true}
+	for _, c := range [][3]v1alpha1.MemberClusterSpec{
+		{free, cordoned, draining}, {draining, cordoned, free}, {{Drain: true}, cordoned, free}, {free, free, free}, {draining, draining, draining},
+	} {
+		if got := between(c[0], c[2]); got != c[1] {
+			t.Errorf("from %+v to %+v: got %+v", c[0], c[2], got)
+		}
 	}
 }

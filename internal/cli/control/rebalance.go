@@ -42,11 +42,17 @@ func rebalanced(earlierMove int64) goal {
 			return beforeRebalance(sub, ready)
 		}
 		isApplied := isObserved(sub) && meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.ConditionApplied)
-		if !isApplied || ready.Reason == v1alpha1.ReasonMoving {
+		// These reasons last until a person acts, and hide how far the move has come.
+		hidesMove := ready.Reason == v1alpha1.ReasonRolledBack || ready.Reason == v1alpha1.ReasonAwaitingApproval
+		if !isApplied && !hidesMove || ready.Reason == v1alpha1.ReasonMoving {
 			return ready
 		}
 		done := Progress{State: Done, Message: "nothing has moved", Revision: sub.Status.AppliedRevision}
-		if move := lastMove(sub); move.Number > earlierMove {
+		switch move := lastMove(sub); {
+		case move.Number <= earlierMove:
+		case hidesMove:
+			done.Message = "moving " + move.Message + "; the old copies go once the new ones are healthy"
+		default:
 			done.Message = "moved " + move.Message
 		}
 		return done
@@ -57,6 +63,7 @@ func rebalanced(earlierMove int64) goal {
 // the request, so a failure in it does not end the wait.
 func beforeRebalance(sub *v1alpha1.Subscription, ready Progress) Progress {
 	pending := sub.Status.PendingApproval
+	asksForApproval := sub.Spec.Approval == v1alpha1.ApprovalManual || sub.Spec.Approval == v1alpha1.ApprovalOnPrune
 	switch {
 	case ready.Reason == "":
 		return unanswered
@@ -64,6 +71,8 @@ func beforeRebalance(sub *v1alpha1.Subscription, ready Progress) Progress {
 		ready.Message += "; the rebalance follows when it opens"
 	case ready.Reason == v1alpha1.ReasonAwaitingApproval && pending != nil && pending.Group == 0:
 		ready.Message += "; the rebalance follows with that change"
+	case ready.Reason == v1alpha1.ReasonRolledBack && (asksForApproval || len(sub.Spec.Windows) > 0):
+		ready.Message += "; the rebalance follows when the rollback ends"
 	default:
 		ready.State = Waiting
 	}

@@ -278,7 +278,7 @@ func newTargets(ctx context.Context, n *node, resolved *subrender.Resolved, view
 	}
 
 	if n.sub != nil && gets.Len() == 0 {
-		notes = append(notes, "the placement picks no member that admits this namespace")
+		notes = append(notes, "the placement matches no member, or none that admits this namespace")
 	}
 	if n.sub != nil && len(n.sub.Spec.State) > 0 && had.Len() > 0 && !gets.Equal(had) {
 		notes = append(notes, "its objects migrate with their state")

@@ -213,7 +213,7 @@ func findWorkloads(ctx context.Context, resolved *subrender.Resolved, facts sche
 	if facts.Policy.Divide == "" {
 		return nil, nil, nil
 	}
-	err = errors.New("its replicas cannot be divided, because the placement picks no member that admits this namespace")
+	err = errors.New("its replicas cannot be divided, because the placement matches no member, or none that admits this namespace")
 	for _, name := range facts.Examples() {
 		workloads, notes, err = resolved.Workloads(ctx, from[name], paths)
 		if err == nil || failure.ReasonOf(err) == v1alpha1.ReasonDivisionFailed {

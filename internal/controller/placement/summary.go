@@ -15,7 +15,7 @@ import (
 	"github.com/tplsync/tplsync/pkg/report"
 )
 
-const noMembersMessage = "the placement picks no member that admits this namespace"
+const noMembersMessage = "the placement matches no member, or none that admits this namespace"
 
 // Summary is a Subscription's status across its members. Its size does not grow with their number.
 type Summary struct {

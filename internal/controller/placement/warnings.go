@@ -4,25 +4,92 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/placement/plan"
+	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/status"
 )
 
 // placementWarnings says what the placement asks for in vain.
 func placementWarnings(s *plan.Snapshot) []string {
+	if s.Schedule == nil {
+		return slices.Concat(unusedFailover(s), groupWarnings(s))
+	}
+	return slices.Concat(unmovedWarnings(s), s.Schedule.Notes, weightWarnings(s), spreadWarnings(s), groupWarnings(s))
+}
+
+func unusedFailover(s *plan.Snapshot) []string {
 	placement := s.Subscription.Spec.Placement
 	switch {
-	case !s.Unmoved.IsZero():
-		return slices.Concat([]string{s.Unmoved.Message}, s.Schedule.Notes) // Another cause may hide it in the conditions.
-	case s.Schedule != nil:
-		return slices.Concat(s.Schedule.Notes, weightWarnings(s))
 	case placement.Failover == nil || placement.Count > 0 || placement.Replicas != nil:
 		return nil
 	case s.HasState():
 		return []string{"placement.failover has no effect: a Subscription with state never fails over by itself; change placement.cluster to migrate it"}
 	}
 	return []string{"placement.failover has no effect without placement.count or placement.replicas"}
+}
+
+// unmovedWarnings names the unreachable members that still have their shares. They count with
+// what they last acknowledged, so nothing else would show that a part may not be running.
+func unmovedWarnings(s *plan.Snapshot) []string {
+	if !s.Unmoved.IsZero() {
+		if s.Gate.Closed.IsZero() && s.Unresolved.IsZero() {
+			return nil // The conditions say it.
+		}
+		return []string{s.Unmoved.Message}
+	}
+	var names []string
+	for _, m := range s.Selected() {
+		if !m.Unreachable().IsZero() && s.Schedule.Runs(m.Name()) {
+			names = append(names, m.Name())
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return nil
+	case s.Subscription.Spec.Placement.Failover == nil:
+		return []string{schedule.List(names) + ": unreachable; the share stays there, since the placement has no failover"}
+	}
+	return []string{schedule.List(names) + ": unreachable; the share moves once that has lasted for failover.after"}
+}
+
+func spreadWarnings(s *plan.Snapshot) []string {
+	key := s.Schedule.Policy.SpreadBy
+	var names []string
+	for _, m := range s.Selected() {
+		if key != "" && m.Cluster.Labels[key] == "" {
+			names = append(names, m.Name())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: chosen without the label %s that placement.spreadBy names", schedule.List(names), key)}
+}
+
+// groupWarnings names the groups of a rollout that would pass any change.
+func groupWarnings(s *plan.Snapshot) []string {
+	rollout := s.Subscription.Spec.Placement.Rollout
+	rest := s.Selected()
+	if rollout == nil || len(rest) == 0 {
+		return nil
+	}
+	isDivided := s.Schedule != nil && len(s.Schedule.Workloads) > 0
+	var warnings []string
+	for i := range rollout.Groups {
+		selector := plan.Selector(&rollout.Groups[i])
+		isInGroup := func(m *plan.Member) bool { return selector.Matches(labels.Set(m.Cluster.Labels)) }
+		switch {
+		case !slices.ContainsFunc(rest, isInGroup):
+			warnings = append(warnings, fmt.Sprintf("group %d of the rollout has no member", i+1))
+		case isDivided && !slices.ContainsFunc(rest, func(m *plan.Member) bool { return isInGroup(m) && s.Schedule.Runs(m.Name()) }):
+			warnings = append(warnings, fmt.Sprintf("group %d of the rollout runs no replicas, so it cannot show a fault of a workload", i+1))
+		}
+		rest = slices.DeleteFunc(rest, isInGroup)
+	}
+	return warnings
 }
 
 func weightWarnings(s *plan.Snapshot) []string {

@@ -14,7 +14,11 @@ import (
 // maxNamed is how many members a message names.
 const maxNamed = 3
 
-var stateWords = map[State]string{Gone: "is no longer a member", Draining: "is being drained", Lost: "is unreachable"}
+var (
+	stateWords = map[State]string{Gone: "is no longer a member", Draining: "is being drained", Lost: "is unreachable"}
+	// pastStateWords are for a move's message, which outlasts its cause.
+	pastStateWords = map[State]string{Gone: "was no longer a member", Draining: "was drained", Lost: "was unreachable"}
+)
 
 // Move is the last time that a share went from some members to others. A move that begins
 // during another includes the rest of that one.
@@ -42,7 +46,7 @@ func moveBetween(current, next Schedule, reason string, facts Facts) Move {
 		if reason == "" {
 			cause := facts.member(from[0])
 			reason = reasonOf(cause.State)
-			message += fmt.Sprintf(", because %s %s", cause.Name, stateWords[cause.State])
+			message += fmt.Sprintf(", because %s %s", cause.Name, pastStateWords[cause.State])
 		}
 		move.Move = v1alpha1.Move{Number: move.Number + 1, Time: metav1.NewTime(facts.Now).Rfc3339Copy(), Reason: reason, Message: message}
 		move.Urgent = move.Urgent || slices.ContainsFunc(from, func(name string) bool { return facts.member(name).State.mustLeave() })

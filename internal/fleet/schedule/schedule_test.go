@@ -189,7 +189,7 @@ func TestTheDeliveriesGiveALostScheduleBack(t *testing.T) {
 func TestTheStoredForm(t *testing.T) {
 	const stored = `{"version":1,"members":["a","b"],"lost":["a"],` +
 		`"workloads":[{"kind":"Deployment","namespace":"shop","name":"w0","total":2,"requests":{"milliCPU":1000},"shares":{"b":2}}],` +
-		`"move":{"number":1,"time":null,"reason":"Failover","message":"from a to b, because a is unreachable","from":["a"],"to":["b"],"urgent":true},` +
+		`"move":{"number":1,"time":null,"reason":"Failover","message":"from a to b, because a was unreachable","from":["a"],"to":["b"],"urgent":true},` +
 		`"policy":{"divide":"Weighted"},"weights":{"a":1,"b":1}}`
 	facts := newFacts(weighted, 1, 1)
 	s, _ := decide(Schedule{}, facts, 2)

@@ -32,7 +32,7 @@ func TestMemberVariablesInObjects(t *testing.T) {
 		{member: oslo, text: "$${member_name}", want: "${member_name}"},
 		{member: oslo, text: "${member_label_c_d}", want: "same"},
 		{member: oslo, text: "${member_label_a_b:=x}", wantsInFailure: "member_label_a_b stands for both of the labels a-b and a.b"},
-		{member: oslo, text: "${member_label_absent}", wantsInFailure: "member_label_absent (in ConfigMap a); member variables need"},
+		{member: oslo, text: "${member_label_absent}", wantsInFailure: "member_label_absent (in ConfigMap a); each label must be"},
 		{text: "${member_name}", wantsInFailure: "member variables need a placement"},
 		{text: "${member_name:=hub}", want: "hub"},
 		{member: AnyMember, text: "${member_name:0:2} ${A}", want: "${member_name:0:2} a"},

@@ -23,7 +23,7 @@ func (u unsetVariables) Error() string {
 	for _, name := range slices.Sorted(maps.Keys(u)) {
 		entries = append(entries, fmt.Sprintf("%s (in %s)", name, boundedList(slices.Compact(u[name]), maxListedObjects)))
 		if isMemberVariable(name) {
-			advice = "; member variables need a placement, and each label must be on the MemberCluster"
+			advice = "; each label must be on the MemberCluster, and member variables need a placement"
 		}
 	}
 	return "variables that are not set and have no default: " + boundedList(entries, maxListedNames) + advice

@@ -31,7 +31,7 @@ func TestEachMemberHasItsOwnVariables(t *testing.T) {
 	const zone = "${member_label_example_com_zone}"
 	chart := []string{r.source(), "values: {text: '${member_label_name}-" + zone + " ${A}'}"}
 	plain := func(fallback string) []string {
-		return []string{n.everywhere(), "interval: 1s", "variables: {A: a}", inline(configMap("plain", "${member_label_example_com_zone:="+fallback+"}"))}
+		return []string{n.everywhere(), "interval: 1s", "variables: {}", inline(configMap("plain", "${member_label_example_com_zone:="+fallback+"}"))}
 	}
 	n.subscribe("plain", plain("no")...)
 	n.subscribe("chart", append(chart, n.everywhere())...)

@@ -180,7 +180,7 @@ func TestALostMemberFailsOverOnce(t *testing.T) {
 	repository.SetDown(true)
 	c.setFits(2)
 	mendB()
-	n.await("divided", v1alpha1.ReasonMoving, "because "+a.name+" is unreachable")
+	n.await("divided", v1alpha1.ReasonMoving, "because "+a.name+" was unreachable")
 	n.eventually(func() error { return crewsAre("4 4 4", a, b, c) })
 	n.eventually(func() error {
 		return equal("whether one of them has it", b.has(texts{"settings": "1"}) == nil, c.has(texts{"settings": "1"}) != nil)
