@@ -124,8 +124,8 @@ func (f *edgeFleet) deliver(ctx context.Context, set objects.Set) (time.Duration
 	}
 	spec := &subscription.Spec
 	spec.Placement = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}
-	// Any variable brings the members' own with it.
-	spec.Variables = map[string]string{"unused": ""}
+	// This turns the members' own variables on.
+	spec.Variables = map[string]string{}
 	// The API server refuses a variable as an inline object's namespace, so a patch sets it.
 	spec.Patches = []v1alpha1.Patch{{
 		Target: v1alpha1.Selector{Labels: map[string]string{"app.kubernetes.io/part-of": "bench"}},

@@ -127,7 +127,8 @@ func hasSameStages(a, b *v1alpha1.Subscription) bool {
 	if len(a.Spec.VariablesFrom) > 0 || len(b.Spec.VariablesFrom) > 0 {
 		return false // Their content may have changed too.
 	}
-	return maps.Equal(a.Spec.Variables, b.Spec.Variables) && equality.Semantic.DeepEqual(stageSpecOf(a, nil), stageSpecOf(b, nil))
+	sameVariables := HasVariables(a.Spec) == HasVariables(b.Spec) && maps.Equal(a.Spec.Variables, b.Spec.Variables)
+	return sameVariables && equality.Semantic.DeepEqual(stageSpecOf(a, nil), stageSpecOf(b, nil))
 }
 
 // renderDigest covers the fields that decide a chart's objects before the filter.
