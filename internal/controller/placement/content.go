@@ -13,7 +13,6 @@ import (
 	"github.com/tplsync/tplsync/internal/base/backoff"
 	"github.com/tplsync/tplsync/internal/base/failure"
 	"github.com/tplsync/tplsync/internal/controller/placement/plan"
-	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/kube/capabilities"
 	"github.com/tplsync/tplsync/internal/pipeline"
 	"github.com/tplsync/tplsync/internal/pipeline/route"
@@ -97,13 +96,13 @@ func (c *content) release(s *plan.Snapshot) {
 	}
 }
 
-// nextRetry returns the time until the first failed fetch or render is due again, or 0.
-func (c *content) nextRetry() time.Duration {
-	next := runner.Soonest(time.Until(c.chart.retryAt), time.Until(c.chart.readRetryAt))
+// retryTimes returns when each failed fetch or render is due again. Some may be zero, or past.
+func (c *content) retryTimes() []time.Time {
+	times := []time.Time{c.chart.retryAt, c.chart.readRetryAt}
 	for _, r := range c.renders {
-		next = runner.Soonest(next, time.Until(r.retryAt))
+		times = append(times, r.retryAt)
 	}
-	return next
+	return times
 }
 
 // attempt is how a fetch or a render ended.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/controller/placement/plan"
-	"github.com/tplsync/tplsync/internal/controller/runner"
 	"github.com/tplsync/tplsync/internal/fleet"
 	"github.com/tplsync/tplsync/internal/fleet/payload"
 	"github.com/tplsync/tplsync/internal/pipeline"
@@ -226,13 +225,13 @@ func (d *deliveryStore) untilRepair(member string) time.Duration {
 	return time.Until(d.repairedAt[member].Add(repairInterval))
 }
 
-// nextRepair returns the time until the first delayed repair is due, or 0.
-func (d *deliveryStore) nextRepair(s *plan.Snapshot) time.Duration {
-	var next time.Duration
+// repairTimes returns when each delayed repair is due.
+func (d *deliveryStore) repairTimes(s *plan.Snapshot) []time.Time {
+	var times []time.Time
 	for _, m := range s.Members {
 		if m.ReportsDamage() {
-			next = runner.Soonest(next, d.untilRepair(m.Name()))
+			times = append(times, d.repairedAt[m.Name()].Add(repairInterval))
 		}
 	}
-	return next
+	return times
 }

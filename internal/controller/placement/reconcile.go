@@ -74,10 +74,11 @@ func (r *reconciler) reconcile(ctx context.Context, order Order) stepResult {
 	if result.err == nil {
 		result.purged, result.err = r.write(ctx, order, s, result.plan)
 		r.content.release(s)
-		result.again = runner.Soonest(r.content.nextRetry(), r.deliveries.nextRepair(s), r.siblings.nextCheck())
-		result.again = runner.Soonest(result.again, nextDependencyCheck(s), untilDue(r.updateTimers(s)), untilDue(r.scheduler.outage.Next))
+		r.timers = r.timers.Next(s)
+		due := slices.Concat(r.content.retryTimes(), r.deliveries.repairTimes(s), []time.Time{r.timers.Mark(s), r.scheduler.outage.Next})
+		result.again = runner.Soonest(untilFirst(s.Now, due...), r.siblings.nextCheck(), nextDependencyCheck(s))
 	}
-	result.again = runner.Soonest(result.again, time.Until(s.Gate.OpensAt), time.Until(r.router.retryAt))
+	result.again = runner.Soonest(result.again, untilFirst(s.Now, s.Gate.OpensAt, r.router.retryAt))
 	result.state = r.migrator.status(order.Subscription)
 	if r.content != nil {
 		result.notes = r.content.notes
@@ -115,19 +116,16 @@ func (r *reconciler) decide(ctx context.Context, order Order, s *plan.Snapshot) 
 	return decided, nil
 }
 
-// updateTimers returns when a soak or a deadline ends next, or the zero time.
-func (r *reconciler) updateTimers(s *plan.Snapshot) time.Time {
-	s.Now = time.Now()
-	r.timers = r.timers.Next(s)
-	return r.timers.Mark(s)
-}
-
-// untilDue is positive unless due is zero, even if it has passed during the step.
-func untilDue(due time.Time) time.Duration {
-	if due.IsZero() {
-		return 0
+// untilFirst returns the wait for the first of the times that were still to come when a step began, or 0.
+// The wait is positive even if that time has passed during the step, which may not have acted on it.
+func untilFirst(began time.Time, times ...time.Time) time.Duration {
+	var wait time.Duration
+	for _, due := range times {
+		if due.After(began) {
+			wait = runner.Soonest(wait, max(time.Until(due), time.Millisecond))
+		}
 	}
-	return max(time.Until(due), time.Millisecond)
+	return wait
 }
 
 // write carries out a plan. It reports whether a deleted Subscription is now purged.

@@ -362,3 +362,11 @@ func (n *tenant) work() apiproxy.Requests {
 		return isWork(r) && (r.Namespace == n.namespace || strings.Contains(r.Namespace, n.id))
 	})
 }
+
+// hasEvents waits for the manager to have written so many Events. It writes each after the status that it is about.
+func (n *tenant) hasEvents(want int) {
+	n.t.Helper()
+	n.eventually(func() error {
+		return equal("Events", len(n.work().Where(apiproxy.Like(apiproxy.Request{Resource: "events"}))), want)
+	})
+}

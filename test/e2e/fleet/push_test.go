@@ -169,18 +169,13 @@ func TestRequestsForAChangeAndAtRest(t *testing.T) {
 			`patches: [{target: {name: a}, clusterSelector: {matchLabels: {name: a}}, patch: "data: {text: `+text+`}"}]`)
 		n.ready("shop", "summary: 2/2")
 	}
-	hasEvents := func(want int) {
-		n.eventually(func() error {
-			return equal("Events", len(n.work().Where(apiproxy.Like(apiproxy.Request{Resource: "events"}))), want)
-		})
-	}
 	subscribe("one")
-	hasEvents(1)
+	n.hasEvents(1)
 	a.link.Reset()
 	b.link.Reset()
 	earlier := len(n.work())
 	subscribe("two")
-	hasEvents(2)
+	n.hasEvents(2)
 	n.awaitHubStep("shop")
 
 	var got []string
@@ -271,6 +266,7 @@ func TestAChartSeesEachMemberAndIsNotRenderedAgain(t *testing.T) {
 	must(t, errors.Join(a.has(texts{"has": "true"}), b.has(texts{"has": "false"})))
 
 	// Neither a poll, nor a source that is down, nor a field that says only when, writes to a Delivery.
+	n.hasEvents(2)
 	earlier := len(n.work())
 	n.patch(n.subscription("chart"), `{"spec": {"interval": "1100ms"}}`)
 	n.ready("chart")

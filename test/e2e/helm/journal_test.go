@@ -118,7 +118,7 @@ func isBookkeeping(request apiproxy.Request) bool {
 	return slices.Contains(groups, request.Group) || request.Resource == "events"
 }
 
-// read does not find the Secrets in which the tools keep their records.
+// read does not find the Secrets in which the tools keep their records and their history.
 func (j *journal) read(at address, version string) (_ object, found bool, _ error) {
 	live, err := j.client.Resource(at.resource.WithVersion(version)).Namespace(at.namespace).Get(context.Background(), at.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -128,7 +128,7 @@ func (j *journal) read(at address, version string) (_ object, found bool, _ erro
 		return object{}, false, err
 	}
 	secretType, _, _ := unstructured.NestedString(live.Object, "type")
-	if secretType == "helm.sh/release.v1" || secretType == "tplsync.io/record" {
+	if secretType == "helm.sh/release.v1" || secretType == "tplsync.io/record" || secretType == "tplsync.io/history" {
 		return object{}, false, nil
 	}
 	if live.GetGenerateName() != "" && !slices.Contains(j.generated, live.GetName()) {

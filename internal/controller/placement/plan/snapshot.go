@@ -37,7 +37,8 @@ type Snapshot struct {
 	// Unplaced has the objects for which clustersFrom names no usable member.
 	Unplaced []v1alpha1.Failure
 	Gate     Gate
-	Now      time.Time
+	// Now is when the step began.
+	Now time.Time
 
 	// Change names the objects of Revision. It stays the same for a revision that changes none.
 	Change string
