@@ -26,7 +26,8 @@ import (
 const (
 	// perEdge is the number of objects on each edge. It is small, because all edges share the hub's cores.
 	perEdge = 4
-	// edgesAtOnce is how many edges join together. More would make their first probes time out.
+	// edgesAtOnce is how many edges join together, and how many take a change together. With
+	// more, the API server that they share would answer too late for their probes and their locks.
 	edgesAtOnce = 50
 	// agentHeartbeat is the default of an agent's --heartbeat.
 	agentHeartbeat = 30 * time.Second
@@ -123,7 +124,7 @@ func (f *edgeFleet) deliver(ctx context.Context, set objects.Set) (time.Duration
 		ObjectMeta: metav1.ObjectMeta{Namespace: recordsNamespace, Name: "edges"},
 	}
 	spec := &subscription.Spec
-	spec.Placement = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}
+	spec.Placement = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}, Rollout: &v1alpha1.Rollout{MaxConcurrent: edgesAtOnce}}
 	// This turns the members' own variables on.
 	spec.Variables = map[string]string{}
 	// The API server refuses a variable as an inline object's namespace, so a patch sets it.

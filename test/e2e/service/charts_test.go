@@ -199,7 +199,7 @@ func TestAReleaseIsUpgradedWhenAnAPIThatItAskedAboutChanges(t *testing.T) {
 	templates := lifeCycleTemplates()
 	repository := newChartRepository(t, templates)
 	n.subscribe("shop", repository.source())
-	n.ready("shop")
+	n.settled("shop")
 	installed := n.trace()
 	n.manager.proxy.Reset()
 	n.awaitPolls(repository.Git, 4)

@@ -173,7 +173,13 @@ func TestAHistoryThatCannotBeStoredDelaysNoChange(t *testing.T) {
 	n := newTenant(t)
 	quota := &corev1.ResourceQuota{ObjectMeta: n.meta("none"), Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"secrets": resource.MustParse("0")}}}
 	must(t, n.Client.Create(t.Context(), quota))
-	n.eventually(func() error { return equal("the quota is counted", len(read(n, "none", quota).Status.Used), 1) })
+	// This stands in for the quota controller, which does not run.
+	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: quota.Spec.Hard}
+	must(t, n.Client.Status().Update(t.Context(), quota))
+	n.eventually(func() error {
+		err := n.Client.Create(t.Context(), &corev1.Secret{ObjectMeta: n.meta("probe")}, client.DryRunAll)
+		return containsAll(fmt.Sprint(err), "exceeded quota")
+	})
 	n.subscribe("shop", inline(configMap("a", "1")))
 	n.ready("shop")
 	n.event(v1alpha1.ReasonHistoryFailed, "No rollback can return")

@@ -42,7 +42,7 @@ func TestLiveObjectsAreFollowed(t *testing.T) {
 	n.apply(configMap("b", "1"))
 	target.reaches(files{"a": "2"})
 
-	n.eventually(func() error { return equal("objects", n.ready("mirror").Status.Counts.Objects, 1) })
+	n.eventually(func() error { return equal("objects", n.settled("mirror").Status.Counts.Objects, 1) })
 	before := len(n.requests())
 	target.keeps(files{"a": "2"})
 	if idle := n.requests()[before:]; len(idle) > 0 {

@@ -27,7 +27,7 @@ func TestARemoteBaseIsFollowedAndItsOutageDeletesNothing(t *testing.T) {
 
 	n.subscribe("shop", git(repository.URL), "kustomize: {allowRemote: true}")
 	n.reaches(files{"a": "1", "b": "1.0.0"})
-	n.ready("shop")
+	n.settled("shop")
 
 	t.Log("Checks of unchanged references download and write nothing.")
 	downloads := func() int { return repository.Downloads() + base.Downloads() + charts.Downloads() }

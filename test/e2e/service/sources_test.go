@@ -65,7 +65,7 @@ func eachFeed(t *testing.T, test func(*testing.T, *tenant, feed)) {
 			n, f := newTenant(t), newFeed(t)
 			revision := f.publish("1.0.0", files{"a.yaml": manifest("a", "1"), "b.yaml": manifest("b", "1")})
 			n.subscribe("shop", fmt.Sprintf(f.source, n.credentials("access", f.Credentials())))
-			n.ready("shop", revision)
+			n.settled("shop", revision)
 			n.holds(files{"a": "1", "b": "1"})
 			test(t, n, f)
 		})

@@ -194,6 +194,14 @@ func (n *tenant) ready(name string, parts ...string) *v1alpha1.Subscription {
 	return n.await(name, v1alpha1.ReasonSucceeded, parts...)
 }
 
+// settled is ready, and also waits for the Event of the newest change, which follows the status.
+func (n *tenant) settled(name string, parts ...string) *v1alpha1.Subscription {
+	n.t.Helper()
+	sub := n.ready(name, parts...)
+	n.event(v1alpha1.ReasonApplied, fmt.Sprintf("entry %d,", sub.Status.History[0].Number))
+	return sub
+}
+
 // applied waits for a Subscription whose workloads cannot become healthy, as there are no nodes.
 func (n *tenant) applied(name string) *v1alpha1.Subscription {
 	n.t.Helper()

@@ -38,7 +38,7 @@ func TestVariablesFollowTheirObjectsAtEachInterval(t *testing.T) {
 	n.storeValues("second", "not-a-name", secretValue)
 	n.await("shop", v1alpha1.ReasonSubstitutionFailed, "Secret second", `"not-a-name" is no valid name`)
 	n.credentials("second", map[string][]byte{"B": []byte("second"), "C": []byte("second")})
-	n.ready("shop")
+	n.settled("shop")
 	n.holds(files{"named": "first second spec default", "child": "its own first"})
 
 	must(t, equal("writes while nothing changes", n.awaitReads("second", 2).String(), ""))
