@@ -46,13 +46,13 @@ func (a *app) joinPushed(ctx context.Context, member join.Member, flags joinFlag
 	changes, err := push.Run(ctx)
 	result.Objects = append(result.Objects, changes...)
 	for _, change := range slices.DeleteFunc(changes, func(c join.Change) bool { return c.Action == report.Unchanged }) {
-		a.joinLine(change.String())
+		a.resultLine(change.String())
 	}
 	if err != nil {
 		return withCode(exitUnfinished, fmt.Errorf("%w\nthe join is unfinished, and running it again continues it", err))
 	}
 	if !flags.wait {
-		a.joinLine(fmt.Sprintf("%s is registered at %s", result.Name, result.Server))
+		a.resultLine(fmt.Sprintf("%s is registered at %s", result.Name, result.Server))
 		return nil
 	}
 	return a.awaitPushed(ctx, push, result)
@@ -76,20 +76,13 @@ func (a *app) awaitPushed(ctx context.Context, push *join.Push, result *joinJSON
 	result.Message = contact.Message
 	switch {
 	case err == nil:
-		a.joinLine(fmt.Sprintf("%s is reachable at %s, with Kubernetes %s", result.Name, result.Server, contact.Version))
+		a.resultLine(fmt.Sprintf("%s is reachable at %s, with Kubernetes %s", result.Name, result.Server, contact.Version))
 		return nil
 	case ctx.Err() != nil:
 		unreachable := fmt.Errorf("%s is registered at %s, but not reachable: %s", result.Name, result.Server, cmp.Or(contact.Message, "the hub has not answered"))
 		return withCode(exitUnhealthy, errors.Join(context.Cause(ctx), unreachable))
 	}
 	return withCode(exitUnfinished, fmt.Errorf("%s is registered, but its status cannot be read: %w", result.Name, err))
-}
-
-// joinLine writes a line of the result, unless that is the one JSON document.
-func (a *app) joinLine(text string) {
-	if !a.printsData() {
-		a.screen.Line(text)
-	}
 }
 
 // pushOptions reads the kubeconfigs. It makes no request.

@@ -18,6 +18,7 @@ import (
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/control"
 	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/status/summary"
 )
 
@@ -162,19 +163,10 @@ func clusterMessage(c summary.Cluster) string {
 		for _, f := range c.Subscriptions.Failing {
 			failing = append(failing, fmt.Sprintf("%s/%s (%s)", f.Namespace, f.Name, f.Reason))
 		}
-		parts = append(parts, firstFew(failing))
+		parts = append(parts, schedule.List(failing))
 	}
 	if c.RoomProblem != "" {
 		parts = append(parts, "room is not known: "+c.RoomProblem)
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
-}
-
-// firstFew lists as many items as fit in a table's cell, and counts the others.
-func firstFew(items []string) string {
-	const maxNamed = 3
-	if len(items) <= maxNamed {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamed], ", "), len(items)-maxNamed)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
 	"github.com/tplsync/tplsync/internal/cli/display"
+	"github.com/tplsync/tplsync/internal/fleet/schedule"
 	"github.com/tplsync/tplsync/internal/status/summary"
 	"github.com/tplsync/tplsync/pkg/report"
 )
@@ -188,7 +189,7 @@ func describeShare(share *v1alpha1.Share) string {
 		}
 		parts = append(parts, fmt.Sprintf("%s=%d/%d", name, w.Replicas, w.Total))
 	}
-	return cmp.Or(firstFew(parts), "-")
+	return cmp.Or(schedule.List(parts), "-")
 }
 
 func stateTable(subscriptions []summary.Subscription) display.Table {

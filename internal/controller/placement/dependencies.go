@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tplsync/tplsync/api/v1alpha1"
@@ -99,7 +98,7 @@ func (d Dependency) problemOn(m *plan.Member, readiness memberReadiness, namespa
 }
 
 func alwaysSelects(placement *v1alpha1.Placement, m *plan.Member) bool {
-	return placement.Count == 0 && plan.Selector(placement.ClusterSelector).Matches(labels.Set(m.Cluster.Labels))
+	return placement.Count == 0 && selects(placement, m.Cluster)
 }
 
 // nextDependencyCheck returns the time until the dependencies should be checked again, or 0.

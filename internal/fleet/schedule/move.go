@@ -107,10 +107,10 @@ func oneEach(members []string) map[string]int32 {
 	return shares
 }
 
-// List names some members in a message.
-func List(members []string) string {
-	if len(members) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(members[:maxNamed], ", "), len(members)-maxNamed)
+// List names the first few items in a message, and counts the others.
+func List(items []string) string {
+	if len(items) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamed], ", "), len(items)-maxNamed)
 	}
-	return strings.Join(members, ", ")
+	return strings.Join(items, ", ")
 }
